@@ -1,0 +1,51 @@
+"""Fixtures. Most tests need only `server`: write its files, start it, and connect players."""
+
+import contextlib
+import os
+import resource
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import PortBlock, Server, adopt_orphans  # noqa: E402
+
+
+def pytest_configure():
+    adopt_orphans()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def scratch():
+    """An empty folder that, unlike pytest's tmp_path, other users can enter."""
+    with tempfile.TemporaryDirectory(prefix="imperium-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name).resolve()
+
+
+@pytest.fixture
+def new_server(scratch):
+    """Makes servers that are not yet started. Each must stop cleanly when the test ends."""
+    with contextlib.ExitStack() as stack:
+
+        def make():
+            home = Path(tempfile.mkdtemp(dir=scratch))
+            home.chmod(0o755)
+            ports = stack.enter_context(contextlib.closing(PortBlock()))
+            return stack.enter_context(contextlib.closing(Server(home, ports)))
+
+        yield make
+
+
+@pytest.fixture
+def server(new_server):
+    return new_server()

@@ -1,0 +1,178 @@
+"""The server under test: its files, its process and its management port."""
+
+import json
+import os
+import pwd
+import re
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from .process import Process
+from .protocol0 import HOST, PASSWORD, Player, T
+from .waiting import PATIENCE, eventually
+
+SOURCE = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("IMPERIUM_BUILD", SOURCE / "build/plain")).resolve()
+PROGRAM = BUILD / "imperium-server"
+SANITIZED = os.environ.get("IMPERIUM_SANITIZED") == "1" or b"__asan_init" in PROGRAM.read_bytes()
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+
+
+class Server:
+    """A working directory `dir` with a password in it, ports of its own, and at most one running process."""
+
+    def __init__(self, home, ports):
+        self.home, self.ports = home, ports
+        self.dir = home / "data"
+        self.program = PROGRAM
+        self.port, self.management_port = ports.take(), ports.take()
+        self.seats = ports.seats
+        self.process = None
+        self._output = home / "output"
+        self._children, self._players = [], []
+        (self.dir / "resources").mkdir(parents=True)
+        self._output.touch()
+        self.write("password.txt", PASSWORD + "\n")
+
+    def close(self):
+        try:
+            if self.process:
+                self.stop()
+            assert not SANITIZER_REPORT.search(self.printed())
+        finally:
+            print(self.printed()[-8000:])
+            for thing in self._players:
+                thing.close()
+            for process in self._daemons():
+                process.kill()
+
+    # Files
+
+    def write(self, name, content):
+        file = self.dir / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def give_to(self, user):
+        account = pwd.getpwnam(user)
+        for path in self.dir, *self.dir.rglob("*"):
+            os.lchown(path, account.pw_uid, account.pw_gid)
+
+    def printed(self):
+        """Standard output and standard error of the latest start."""
+        return self._output.read_text(errors="replace")
+
+    def log(self):
+        return (self.dir / "imperium-server.log").read_text()
+
+    def record(self, game):
+        """Waits for a game's record, and returns its lines as a dict."""
+        (file,) = eventually(lambda: list(self.dir.glob(f"games/*/{game}.txt")))
+        return dict(line.split(" ", 1) for line in file.read_text().splitlines())
+
+    # The process
+
+    def spawn(self, *flags, interface=HOST, udp_interface=HOST, jail=not SANITIZED, files=None, user=None):
+        """
+        Runs the program, and returns its Process at once. `flags` override the defaults.
+
+        udp_interface  None for the server's default, every address
+        jail           off in a sanitizer build, where a jail costs the leak check, which reads /proc
+        files          the (soft, hard) limit on descriptors
+        user           who starts it, if not the tests' own user
+        """
+        assert not SANITIZER_REPORT.search(self.printed())
+        command = [self._program_for(user), "-w", self.dir, "-i", interface, "-p", self.port]
+        command += ["--managementport", self.management_port, "--udp-ports", f"{self.seats[0]}-{self.seats[-1]}"]
+        command += ["--udp-interface", udp_interface] if udp_interface else []
+        command += [] if jail else ["--chroot", "no"]
+        account = user and pwd.getpwnam(user)
+        options = {"ASAN_OPTIONS": f"detect_leaks={int(not jail)}", "UBSAN_OPTIONS": "halt_on_error=1"}
+        with self._output.open("wb") as output:
+            child = subprocess.Popen(
+                [str(word) for word in (*command, *flags)],
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self.home, env=os.environ | options,
+                preexec_fn=files and (lambda: resource.setrlimit(resource.RLIMIT_NOFILE, files)),
+                **({"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if user else {}),
+            )
+        self._children.append(child)  # Kept, or `subprocess` would collect the exit status before we do.
+        return Process(child.pid)
+
+    def _program_for(self, user):
+        """The build folder may be closed to other users."""
+        return shutil.copy(self.program, self.home) if user else self.program
+
+    def _daemons(self):
+        """Every process that still runs with this server's home on its command line."""
+        return [child for child in Process.children() if str(self.dir) in child.arguments()]
+
+    def start(self, *flags, **options):
+        """Starts it in the foreground, and waits until it serves. That takes one management connection."""
+        process = self.spawn(*flags, **options)
+        eventually(lambda: process.has_ended() or process.listens_on(self.management_port))
+        assert not process.has_ended(), self.printed()
+        self.process = process
+        self.ask("status")
+        return self
+
+    def start_daemon(self, *flags, **options):
+        """Starts it with `flags` that must make it a daemon."""
+        assert self.spawn(*flags, **options).wait() == 0, self.printed()
+        (self.process,) = self._daemons()
+        return self
+
+    def refusal(self, *flags, **options):
+        """Asserts that the start fails and leaves no process behind, and returns what it printed."""
+        assert self.spawn(*flags, **options).wait() > 0
+        eventually(lambda: not self._daemons())
+        return self.printed()
+
+    def stop(self, number=signal.SIGTERM):
+        process, self.process = self.process, None
+        process.signal(number)
+        assert process.wait() == 0
+
+    def kill(self):
+        process, self.process = self.process, None
+        assert not process.has_ended()
+        process.kill()
+
+    # Players
+
+    def connect(self, port=None, **options):
+        player = Player(port or self.port, **options)
+        self._players.append(player)
+        return player
+
+    def player(self, name, **options):
+        player = self.connect(**options)
+        assert player.login(name) == T.LoginOk
+        return player
+
+    def match(self, host=None, guest=None, bind=True):
+        """Pairs two players, by default a new "ann" and "bob", and binds their seats."""
+        host, guest = host or self.player("ann"), guest or self.player("bob")
+        guest.join(host.announce())
+        host.take_seat()
+        if bind:
+            assert host.ping() == guest.ping() == []
+        return host, guest
+
+    # Management
+
+    def manager(self):
+        return socket.create_connection((HOST, self.management_port), PATIENCE)
+
+    def ask(self, command):
+        with self.manager() as manager, manager.makefile("rb") as replies:
+            manager.sendall(command.encode() + b"\n")
+            return json.loads(replies.readline())
+
+    def names(self):
+        """Who is logged in."""
+        return {player["name"] for player in self.ask("players")["players"] if player["isLoggedIn"]}

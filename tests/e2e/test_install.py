@@ -1,0 +1,24 @@
+"""What `make install` gives."""
+
+import os
+import subprocess
+
+import pytest
+
+from support import BUILD, SOURCE
+
+
+@pytest.mark.smoke
+def test_the_installed_server_runs_away_from_the_checkout(server, scratch):
+    stage = scratch / "stage"
+    environment = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "MFLAGS")}
+    subprocess.run(["make", "-s", "-C", BUILD, "install", f"DESTDIR={stage}"], env=environment, check=True)
+    (server.program,) = stage.glob("**/*bin/imperium-server")
+    (sample,) = stage.glob("**/maps/sample.map")
+    server.write("resources/maps/sample.map", sample.read_bytes())
+
+    ann, bob = server.start().match()
+    assert ann.fetch("maps/sample.map") == (SOURCE / "resources/maps/sample.map").read_bytes()
+    ann.plays_with(bob)
+    in_use = (server.process.proc / "maps").read_text() + "\n".join(server.process.descriptors())
+    assert f"{SOURCE}/" not in in_use and f"{BUILD}/" not in in_use
