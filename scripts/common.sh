@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# What the scripts share: Debian packages and build folders. Sourcing it sets $root.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# shellcheck disable=SC2034  # The scripts use them.
+{
+    build_packages=(
+        build-essential autoconf automake libtool pkg-config
+        libevent-dev libssl-dev liblog4c-dev libjansson-dev uthash-dev
+    )
+    test_packages=(check python3-pytest python3-pytest-xdist stunnel4 openssl)
+    lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
+}
+
+say() {
+    printf '== %s\n' "$*" >&2
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "This is not Debian, so nothing is installed for you. You need the equivalents of: $*"
+        return
+    fi
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    say "Installing missing Debian packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        if ! command -v sudo >/dev/null; then
+            say "There is no sudo. As root, run: apt-get install ${missing[*]}"
+            return 1
+        fi
+    fi
+    "${as_root[@]}" apt-get -qq update || say "Some package lists could not be updated; trying with the old ones"
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install --yes --no-install-recommends "${missing[@]}"
+}
+
+# configure_in NAME: makes sure that build/NAME is configured. From then on, make keeps it up to date.
+configure_in() {
+    local folder=$root/build/$1 flags
+    case $1 in
+    run) flags=() ;;
+    plain) flags=(--enable-werror) ;;
+    sanitized) flags=(--enable-werror --enable-sanitizers) ;;
+    dist | lint) flags=(CFLAGS=-O0) ;;
+    esac
+
+    if [[ -e $root/config.status ]]; then
+        say "The source tree is configured in place, which rules out other builds. Run 'make distclean' first."
+        return 1
+    fi
+    [[ -x $root/configure && -e $root/Makefile.in ]] || quietly autoreconf --install "$root" || return
+    # A new package, such as check, can change what configure finds.
+    [[ -e $folder/Makefile && ! /var/lib/dpkg/status -nt $folder/config.status ]] && return
+    mkdir -p "$folder" && (cd "$folder" && quietly ../../configure "${flags[@]}")
+}
+
+# build NAME [TARGET...]: builds in build/NAME.
+build() {
+    say "Building in build/$1"
+    configure_in "$1" && quietly make -C "$root/build/$1" -j"$(nproc)" "${@:2}"
+}
