@@ -1,0 +1,28 @@
+/* A queue of bytes in one piece of memory, of which it holds none while it is empty. */
+#pragma once
+
+#include "base/util.h"
+
+/* Starts zeroed. Its user sets its limit. */
+struct buffer {
+    uint8_t *memory;
+    size_t start;
+    size_t size;
+    size_t capacity;
+};
+
+/* Valid until the buffer changes. */
+static inline struct bytes buffer_bytes(const struct buffer *buffer)
+{
+    return (struct bytes){buffer->memory ? buffer->memory + buffer->start : NULL, buffer->size};
+}
+
+/* Room for `size` (at least 1) more bytes, which count once committed. NULL when out of memory. */
+uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
+void buffer_commit(struct buffer *buffer, size_t size);
+
+bool buffer_append(struct buffer *buffer, struct bytes bytes);
+
+/* Drops the first `size` bytes. */
+void buffer_consume(struct buffer *buffer, size_t size);
+void buffer_clear(struct buffer *buffer);

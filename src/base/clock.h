@@ -1,0 +1,25 @@
+/* Deadlines are milliseconds on the monotonic clock. Unix time is only for what people read. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/time.h>
+
+#define NEVER UINT64_MAX
+
+struct moment {
+    uint64_t ms;
+    int64_t unix_time;
+};
+
+/* Never 0, which stands for "not yet". Advances with the kernel's tick, without a system call. */
+uint64_t clock_ms(void);
+uint64_t clock_us(void);
+struct moment clock_now(void);
+
+/* The Unix time of an earlier reading of clock_ms(); 0 for 0. */
+int64_t clock_unix_time_of(uint64_t ms);
+
+static inline struct timeval timeval_of_ms(uint64_t ms)
+{
+    return (struct timeval){(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
+}

@@ -1,0 +1,41 @@
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+bool descriptor_is_reserved(int fd, enum descriptor_reserve reserve)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + reserve >= limit.rlim_cur;
+}
+
+int descriptor_keep(int fd, enum descriptor_reserve reserve)
+{
+    if (fd < 0 || !descriptor_is_reserved(fd, reserve))
+        return fd;
+    close(fd);
+    errno = EMFILE;
+    return -1;
+}
+
+void descriptor_close(int fd)
+{
+    int saved = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = saved;
+}
+
+bool descriptor_write(int fd, struct bytes bytes)
+{
+    while (bytes.size > 0) {
+        ssize_t written = write(fd, bytes.data, bytes.size);
+        if (written < 0 && errno != EINTR)
+            return false;
+        bytes = bytes_after(bytes, (size_t)MAX(written, 0));
+    }
+    return true;
+}

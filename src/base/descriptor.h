@@ -1,0 +1,28 @@
+/*
+ * File descriptors. The last few under the limit are kept back, so that a crowd of connections
+ * cannot take those that running games, the operator and the server's own files need.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/* How many descriptors each kind of use must leave to the kinds below it. */
+enum descriptor_reserve {
+    RESERVE_FOR_CONNECTING = 20,
+    RESERVE_FOR_PLAYING = 10, /* seats and downloads */
+    RESERVE_FOR_MANAGING = 5,
+};
+
+/* Whether `fd` lies in the reserve. Descriptors are given lowest first, so all below it are in use.
+ */
+bool descriptor_is_reserved(int fd, enum descriptor_reserve reserve);
+
+/* Passes on a descriptor just opened, or closes one that lies in the reserve and fails with EMFILE.
+ */
+int descriptor_keep(int fd, enum descriptor_reserve reserve);
+
+/* Closes `fd` unless it is -1, and leaves errno alone. */
+void descriptor_close(int fd);
+
+/* Writes all of `bytes` to a blocking descriptor, or fails with errno set. */
+bool descriptor_write(int fd, struct bytes bytes);

@@ -1,0 +1,27 @@
+/*
+ * Letters from any thread to one event loop, in the order of posting. A letter is part of the
+ * object that it is about, so posting takes no lock and no memory, and cannot fail.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+struct event_base;
+struct mailbox;
+
+struct letter {
+    void (*deliver)(struct letter *letter); /* runs on the mailbox's loop; may free the letter */
+    struct letter *next;
+    atomic_bool posted;
+};
+
+struct mailbox *mailbox_new(struct event_base *loop);
+void mailbox_free(struct mailbox *mailbox);
+
+/* Posting a letter that still waits for delivery does nothing. */
+void mailbox_post(struct mailbox *mailbox, struct letter *letter);
+
+/* Delivers what waits, without the loop: for when that has stopped. */
+void mailbox_deliver(struct mailbox *mailbox);

@@ -1,0 +1,21 @@
+/* Why a connection or a match ended. Every disconnect carries one of these. */
+#pragma once
+
+enum reason {
+    REASON_LEFT,
+    REASON_CLOSED,
+    REASON_RESET,
+    REASON_STALLED,
+    REASON_LOGIN_TIMEOUT,
+    REASON_IDLE_TIMEOUT,
+    REASON_MATCH_TIMEOUT,
+    REASON_UNKNOWN_PACKET,
+    REASON_SHORT_PACKET,
+    REASON_NOT_LOGGED_IN,
+    REASON_NO_MEMORY,
+    REASON_SHUTDOWN,
+    REASON_COUNT
+};
+
+const char *reason_label(enum reason reason); /* for programs; never changes */
+const char *reason_text(enum reason reason);  /* for people */

@@ -1,0 +1,201 @@
+#include "base/text.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+/* The length of the sequence that `lead` starts, or 0 if it starts none. */
+static size_t sequence_length(uint8_t lead)
+{
+    if (lead < 0xc0)
+        return lead < 0x80 ? 1 : 0;
+    if (lead < 0xf0)
+        return lead < 0xe0 ? 2 : 3;
+    return lead < 0xf8 ? 4 : 0;
+}
+
+static uint32_t decode(struct bytes text, size_t length)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    if (length == 0 || length > text.size)
+        return TEXT_INVALID;
+
+    uint32_t character = length == 1 ? text.data[0] : text.data[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text.data[i] & 0xc0) != 0x80)
+            return TEXT_INVALID;
+        character = character << 6 | (text.data[i] & 0x3fU);
+    }
+    bool surrogate = character >= 0xd800 && character <= 0xdfff;
+    return character < smallest[length] || character > 0x10ffff || surrogate ? TEXT_INVALID
+                                                                             : character;
+}
+
+uint32_t text_take(struct bytes *text)
+{
+    size_t length = sequence_length(text->data[0]);
+    uint32_t character = decode(*text, length);
+
+    *text = bytes_after(*text, character == TEXT_INVALID ? 1 : length);
+    return character;
+}
+
+size_t text_encode(uint32_t character, uint8_t out[static UTF8_MAX])
+{
+    static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = 1U + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+    for (size_t i = length - 1; i > 0; i--, character >>= 6)
+        out[i] = (uint8_t)(0x80 | (character & 0x3f));
+    out[0] = (uint8_t)(lead[length] | character);
+    return length;
+}
+
+static bool is_control(uint32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c <= 0x9f);
+}
+
+static bool is_space(uint32_t c)
+{
+    return c == ' ' || c == 0xa0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x202f ||
+           c == 0x205f || c == 0x3000;
+}
+
+/* Line and paragraph separators, and the marks that reorder what follows them. */
+static bool moves_text(uint32_t c)
+{
+    return (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+bool text_is_presentable(struct bytes text, size_t max_characters)
+{
+    bool visible = false;
+
+    for (size_t count = 0; text.size > 0; count++) {
+        uint32_t character = text_take(&text);
+        if (count == max_characters || character == TEXT_INVALID || is_control(character))
+            return false;
+        visible |= !is_space(character);
+    }
+    return visible;
+}
+
+bool text_is(struct bytes text, const char *word)
+{
+    return text.size == strlen(word) &&
+           (text.size == 0 || strncasecmp((const char *)text.data, word, text.size) == 0);
+}
+
+static bool is_white(uint8_t byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+struct bytes text_trim(struct bytes text)
+{
+    while (text.size > 0 && is_white(text.data[0]))
+        text = bytes_after(text, 1);
+    while (text.size > 0 && is_white(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+struct bytes text_take_word(struct bytes *text)
+{
+    struct bytes rest = text_trim(*text);
+    struct bytes word = {rest.data, 0};
+
+    while (word.size < rest.size && !is_white(rest.data[word.size]))
+        word.size++;
+    *text = text_trim(bytes_after(rest, word.size));
+    return word;
+}
+
+static struct bytes take_digits(struct bytes *text)
+{
+    struct bytes digits = {text->data, 0};
+
+    while (digits.size < text->size && text->data[digits.size] >= '0' &&
+           text->data[digits.size] <= '9')
+        digits.size++;
+    *text = bytes_after(*text, digits.size);
+    return digits;
+}
+
+bool text_to_number(struct bytes text, uint64_t max, uint64_t *number)
+{
+    struct bytes digits = take_digits(&text);
+    uint64_t value = 0;
+
+    if (digits.size == 0 || text.size > 0)
+        return false;
+    for (size_t i = 0; i < digits.size; i++) {
+        uint64_t digit = (uint64_t)digits.data[i] - '0';
+        if (digit > max || value > (max - digit) / 10)
+            return false;
+        value = value * 10 + digit;
+    }
+    *number = value;
+    return true;
+}
+
+static uint64_t unit_in_ms(struct bytes name)
+{
+    static const struct {
+        const char *name;
+        uint64_t ms;
+    } units[] = {{"", 1000},     {"ms", 1},       {"s", 1000},     {"m", 60000},
+                 {"h", 3600000}, {"d", 86400000}, {"w", 604800000}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        if (text_is(name, units[i].name))
+            return units[i].ms;
+    return 0;
+}
+
+bool text_to_duration(struct bytes text, uint64_t *ms)
+{
+    struct bytes fraction = {0};
+    uint64_t whole;
+
+    if (!text_to_number(take_digits(&text), UINT32_MAX, &whole))
+        return false;
+    if (text.size > 0 && text.data[0] == '.') {
+        text = bytes_after(text, 1);
+        fraction = take_digits(&text);
+    }
+
+    uint64_t unit = unit_in_ms(text_trim(text));
+    uint64_t part = 0;
+    for (size_t i = fraction.size; i-- > 0;)
+        part = (part + unit * ((uint64_t)fraction.data[i] - '0')) / 10;
+    *ms = whole * unit + part;
+    return unit != 0;
+}
+
+/* Writes the first character of `text`, escaped if need be, and takes it off. */
+static size_t quote_one(struct bytes *text, char *out, size_t room)
+{
+    uint8_t first = text->data[0];
+    uint32_t character = text_take(text);
+
+    if (character == TEXT_INVALID)
+        return (size_t)snprintf(out, room, "\\x%02x", first);
+    if (character == '"' || character == '\\')
+        return (size_t)snprintf(out, room, "\\%c", first);
+    if (is_control(character) || moves_text(character))
+        return (size_t)snprintf(out, room, "\\u%04x", character);
+    return text_encode(character, (uint8_t *)out);
+}
+
+struct quoted text_quote(struct bytes text)
+{
+    struct quoted out = {"\""};
+    size_t size = 1;
+
+    while (text.size > 0 && size + sizeof "\\u0000\"..." <= sizeof out.text)
+        size += quote_one(&text, out.text + size, sizeof out.text - size);
+    snprintf(out.text + size, sizeof out.text - size, text.size > 0 ? "\"..." : "\"");
+    return out;
+}

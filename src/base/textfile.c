@@ -1,0 +1,105 @@
+#include "base/textfile.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static bool read_all(struct buffer *content, int fd, const char *name, struct error *error)
+{
+    for (;;) {
+        uint8_t *room = buffer_reserve(content, 4 * KIB);
+        ssize_t size = room ? read(fd, room, 4 * KIB) : -1;
+
+        if (size == 0)
+            return true;
+        if (size < 0 && errno != EINTR)
+            return fail_errno(error, "cannot read %s", name);
+        buffer_commit(content, (size_t)MAX(size, 0));
+        if (content->size > TEXTFILE_MAX)
+            return fail(error, "%s is larger than %zu MiB", name, TEXTFILE_MAX / MIB);
+    }
+}
+
+static bool starts_with(struct bytes text, const char *mark)
+{
+    return text.size >= strlen(mark) && memcmp(text.data, mark, strlen(mark)) == 0;
+}
+
+static uint32_t utf16_unit(const uint8_t *at, bool big_endian)
+{
+    return (uint32_t)at[!big_endian] << 8 | at[big_endian];
+}
+
+static bool convert_utf16(struct textfile *file, bool big_endian)
+{
+    struct bytes in = buffer_bytes(&file->content);
+    struct buffer out = {0};
+    bool ok = in.size % 2 == 0;
+
+    for (size_t at = 2; ok && at < in.size; at += 2) {
+        uint32_t character = utf16_unit(in.data + at, big_endian);
+        uint8_t utf8[UTF8_MAX];
+
+        if ((character & 0xfc00) == 0xd800 && at + 2 < in.size) {
+            at += 2;
+            character = 0x10000 + ((character & 0x3ff) << 10) +
+                        (utf16_unit(in.data + at, big_endian) & 0x3ff);
+        }
+        ok = buffer_append(&out, (struct bytes){utf8, text_encode(character, utf8)});
+    }
+    textfile_close(file);
+    file->content = out;
+    return ok;
+}
+
+bool textfile_read(struct textfile *file, int fd, const char *name, struct error *error)
+{
+    *file = (struct textfile){0};
+    bool ok = read_all(&file->content, fd, name, error);
+    close(fd);
+    if (!ok)
+        return false;
+
+    struct bytes text = buffer_bytes(&file->content);
+    bool big_endian = starts_with(text, "\xfe\xff");
+    if (starts_with(text, "\xef\xbb\xbf"))
+        file->position = 3;
+    else if ((big_endian || starts_with(text, "\xff\xfe")) && !convert_utf16(file, big_endian))
+        return fail(error, "%s is damaged UTF-16: save it as UTF-8", name);
+
+    text = buffer_bytes(&file->content);
+    if (text.size > 0 && memchr(text.data, '\0', text.size))
+        return fail(error, "%s is not text (it holds a NUL byte): save it as UTF-8", name);
+    return true;
+}
+
+/* Lines end in LF, CRLF or CR. */
+static struct bytes take_line(struct textfile *file)
+{
+    struct bytes rest = bytes_after(buffer_bytes(&file->content), file->position);
+    size_t size = 0;
+
+    while (size < rest.size && rest.data[size] != '\n' && rest.data[size] != '\r')
+        size++;
+    file->position += size + (starts_with(bytes_after(rest, size), "\r\n") ? 2 : 1);
+    file->line_number++;
+    return (struct bytes){rest.data, size};
+}
+
+bool textfile_next(struct textfile *file, struct bytes *line)
+{
+    while (file->position < file->content.size) {
+        *line = text_trim(take_line(file));
+        if (line->size > 0)
+            return true;
+    }
+    return false;
+}
+
+void textfile_close(struct textfile *file)
+{
+    if (file->content.memory)
+        explicit_bzero(file->content.memory, file->content.capacity);
+    buffer_clear(&file->content);
+}

@@ -1,0 +1,24 @@
+/* Threads that take no signals, and among them those that run an event loop of their own. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/mailbox.h"
+
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+struct loop_thread {
+    struct event_base *loop;
+    struct mailbox *inbox; /* the only way to reach the thread once it runs */
+    struct letter stop;
+    pthread_t id;
+    bool running;
+};
+
+/* Makes the loop and the inbox. Whatever fails, loop_thread_close() undoes it. */
+bool loop_thread_open(struct loop_thread *thread);
+bool loop_thread_start(struct loop_thread *thread, const char *name);
+
+/* Waits until the thread has read every letter posted so far, and has ended. */
+void loop_thread_stop(struct loop_thread *thread);
+void loop_thread_close(struct loop_thread *thread);
