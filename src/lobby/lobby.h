@@ -1,0 +1,181 @@
+/*
+ * The rules: who is logged in, which games are open, who plays whom, and who hears what.
+ *
+ * The lobby has no socket, clock or randomness. Its caller tells it the time and gives it commands.
+ * A command either fails, and then changes nothing, or queues events. The caller takes all of them
+ * before the next command, except that it may answer an event that asks for an answer.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "base/handle.h"
+#include "base/reason.h"
+#include "base/siphash.h"
+
+enum {
+    LOBBY_NAME_CHARACTERS = 50,
+    LOBBY_NAME_SIZE = LOBBY_NAME_CHARACTERS * 4 + 1,
+    LOBBY_SMALL = 128, /* up to this many players, everybody hears of every change at once */
+    LOBBY_MAX_VIEW = 512,
+};
+
+enum side {
+    HOST,
+    GUEST,
+    SIDES
+};
+
+static inline enum side other_side(enum side side)
+{
+    return side == HOST ? GUEST : HOST;
+}
+
+typedef handle player_id;
+
+struct lobby;
+
+struct lobby_limits {
+    uint32_t max_players;
+    uint32_t view_size; /* open games that a player of a large lobby knows of, their own included */
+};
+
+struct lobby_config {
+    struct lobby_limits limits;
+    struct siphash_key hash_key;
+    uint32_t (*next_game_id)(void *context); /* 0 if there is none just now */
+    void *context;
+};
+
+enum lobby_result {
+    LOBBY_OK,
+    LOBBY_FULL,
+    LOBBY_INVALID_NAME,
+    LOBBY_NAME_TAKEN,
+    LOBBY_HAS_GAME,
+    LOBBY_NO_GAME,
+    LOBBY_NO_SUCH_GAME,
+    LOBBY_GAME_FULL,
+    LOBBY_NO_GAME_ID,
+    LOBBY_NO_MEMORY,
+};
+
+/* A copy of what is known about a game. Times are Unix seconds, 0 for "not yet". */
+struct game_info {
+    uint32_t id;
+    uint16_t scenario;
+    int64_t created;
+    int64_t started;
+    int64_t ended;
+    struct {
+        handle owner; /* NO_HANDLE while the side is empty */
+        uint64_t number;
+        bool ready;
+        char name[LOBBY_NAME_SIZE];
+    } players[SIDES];
+};
+
+enum lobby_event_kind {
+    /* For one player, `to`. */
+    LOBBY_ADMITTED,
+    LOBBY_PLAYER_COUNT,
+    LOBBY_ANNOUNCED,
+    LOBBY_GAME_ADDED,
+    LOBBY_GAME_REMOVED, /* only the game's id is set */
+    LOBBY_JOIN_FAILED,
+
+    /* About a match. */
+    LOBBY_SEATS_WANTED, /* answer with lobby_seats_opened() or lobby_seats_refused() */
+    LOBBY_MATCH_BEGAN,
+    LOBBY_MATCH_READY,
+    LOBBY_MATCH_ENDED,
+};
+
+struct lobby_event {
+    enum lobby_event_kind kind;
+    handle to; /* a player's `owner` */
+    uint32_t player_count;
+    enum side ended_by;
+    enum reason reason;
+    struct game_info game;
+};
+
+struct lobby *lobby_new(const struct lobby_config *config);
+void lobby_free(struct lobby *lobby);
+void lobby_set_limits(struct lobby *lobby, struct lobby_limits limits);
+
+/* Time and events */
+
+void lobby_set_time(struct lobby *lobby, struct moment now);
+bool lobby_next_event(struct lobby *lobby, struct lobby_event *event);
+
+/* When there will be events without any command, or NEVER. */
+uint64_t lobby_deadline(const struct lobby *lobby);
+
+/* Players. Every player_id passed in is that of a player who has not logged out. */
+
+struct lobby_login {
+    struct bytes name;
+    handle owner;    /* the caller's handle for this player, which events carry */
+    uint64_t number; /* what operators know the player by */
+};
+
+/*
+ * Holds the name for a player, who is pending until lobby_admit() or lobby_logout().
+ * Fails with LOBBY_FULL, LOBBY_INVALID_NAME, LOBBY_NAME_TAKEN or LOBBY_NO_MEMORY.
+ */
+enum lobby_result lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id);
+
+/* Queues LOBBY_ADMITTED, then the player count and the open games. */
+void lobby_admit(struct lobby *lobby, player_id id);
+
+/* Withdraws or ends the player's game, for `reason`, and forgets the player. */
+void lobby_logout(struct lobby *lobby, player_id id, enum reason reason);
+
+/* A player whose output is backed up hears no news, and catches up afterwards. */
+void lobby_set_backed_up(struct lobby *lobby, player_id id, bool backed_up);
+
+/* Games */
+
+/* Fails with LOBBY_HAS_GAME, LOBBY_NO_GAME_ID or LOBBY_NO_MEMORY. */
+enum lobby_result lobby_announce(struct lobby *lobby, player_id host, uint16_t scenario);
+
+/*
+ * Queues LOBBY_SEATS_WANTED. The guest is pending until that is answered or the host withdraws.
+ * Fails with LOBBY_HAS_GAME, LOBBY_NO_SUCH_GAME or LOBBY_GAME_FULL; then the guest's list of games
+ * may have been out of date, so news for the guest can follow.
+ */
+enum lobby_result lobby_join(struct lobby *lobby, player_id guest, uint32_t game_id);
+
+/* Begins the match. False if one of the players has left since the seats were asked for. */
+bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id);
+
+/* The game stays open, and the guest gets LOBBY_JOIN_FAILED. */
+void lobby_seats_refused(struct lobby *lobby, uint32_t game_id);
+
+/* Queues LOBBY_MATCH_READY whenever both are ready. Does nothing outside a match. */
+void lobby_ready(struct lobby *lobby, player_id id);
+
+/* Withdraws or ends the player's game. Fails with LOBBY_NO_GAME. */
+enum lobby_result lobby_leave(struct lobby *lobby, player_id id, enum reason reason);
+
+/* Questions */
+
+struct lobby_counts {
+    uint32_t players;
+    uint32_t open_games;
+    uint32_t matches;
+};
+
+struct lobby_counts lobby_counts(const struct lobby *lobby);
+bool lobby_is_full(const struct lobby *lobby);
+
+/* Whether a login or join awaits its answer. The player's next request should wait too. */
+bool lobby_is_pending(const struct lobby *lobby, player_id id);
+
+const char *lobby_name_of(const struct lobby *lobby, player_id id);
+
+/* False if the player has no game. */
+bool lobby_game_of(const struct lobby *lobby, player_id id, struct game_info *info);
+
+/* Walks the games, open or being played, as handle_next() does. */
+bool lobby_next_game(const struct lobby *lobby, uint32_t *cursor, struct game_info *info);

@@ -1,0 +1,264 @@
+/*
+ * Who hears what, and when.
+ *
+ * Nothing is broadcast. Each player has a view of the lobby, and a visit sends the difference
+ * between that view and the truth. After a change everybody is owed a visit: at once in a small
+ * lobby, and in turn, at a bounded rate, in a large one. So news costs no more than that rate,
+ * however many players there are and however fast things change.
+ */
+#include <stdlib.h>
+
+#include "lobby/internal.h"
+
+/* In a large lobby. */
+enum {
+    TICK_MS = 50,
+    VISITS_PER_TICK = 125,
+    MS_BETWEEN_VISITS = 1000
+};
+
+void news_init(struct news *news)
+{
+    TAILQ_INIT(&news->audience);
+    TAILQ_INIT(&news->urgent);
+    TAILQ_INIT(&news->list);
+}
+
+static bool is_small(const struct lobby *lobby)
+{
+    return lobby->news.audience_size <= LOBBY_SMALL;
+}
+
+/* Views */
+
+static bool view_add(struct view *view, uint32_t game_id)
+{
+    if (view->count == view->capacity) {
+        uint16_t capacity = (uint16_t)MAX(4, view->capacity * 2);
+        uint32_t *games = reallocarray(view->games, capacity, sizeof *games);
+        if (!games)
+            return false;
+        view->games = games;
+        view->capacity = capacity;
+    }
+    view->games[view->count++] = game_id;
+    return true;
+}
+
+static void view_remove(struct view *view, uint32_t game_id)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->games[i] == game_id) {
+            view->games[i] = view->games[--view->count];
+            return;
+        }
+}
+
+static void tell_removed(struct lobby *lobby, const struct player *player, uint32_t game_id)
+{
+    lobby_emit(lobby, LOBBY_GAME_REMOVED, player, NULL)->game.id = game_id;
+}
+
+static void show(struct lobby *lobby, struct player *player, const struct game *game)
+{
+    if (view_add(&player->view, game->id))
+        lobby_emit(lobby, LOBBY_GAME_ADDED, player, game);
+}
+
+/* Only a game that has closed leaves a view. Marks those that stay. */
+static void prune_view(struct lobby *lobby, struct player *player)
+{
+    struct view *view = &player->view;
+    uint16_t kept = 0;
+
+    for (size_t i = 0; i < view->count; i++) {
+        struct game *game = game_find(lobby, view->games[i]);
+
+        if (game && game->listed) {
+            game->seen_in_visit = lobby->news.visits;
+            view->games[kept++] = game->id;
+        } else {
+            tell_removed(lobby, player, view->games[i]);
+        }
+    }
+    view->count = kept;
+}
+
+/* In a large lobby each view goes on where the last stopped, so that players see different games.
+ */
+static void fill_view(struct lobby *lobby, struct player *player)
+{
+    struct news *news = &lobby->news;
+    struct game *game = is_small(lobby) ? NULL : news->next_to_show;
+    uint32_t size = is_small(lobby) ? LOBBY_SMALL : lobby->config.limits.view_size;
+
+    if (!player->game || !player->game->listed)
+        size--; /* the place for a game of the player's own */
+    for (uint32_t left = news->list_size; left > 0 && player->view.count < size; left--) {
+        if (!game)
+            game = TAILQ_FIRST(&news->list);
+        if (game->seen_in_visit != news->visits)
+            show(lobby, player, game);
+        game = TAILQ_NEXT(game, in_list);
+    }
+    news->next_to_show = game;
+}
+
+/* Visits */
+
+static void visit(struct lobby *lobby, struct player *player, bool with_count)
+{
+    struct news *news = &lobby->news;
+    struct view *view = &player->view;
+    bool playing = player->game && player->game->state == GAME_PLAYING;
+
+    if (view->backed_up || (playing && !is_small(lobby)))
+        return;
+    if (with_count && view->player_count != news->audience_size) {
+        view->player_count = news->audience_size;
+        lobby_emit(lobby, LOBBY_PLAYER_COUNT, player, NULL)->player_count = view->player_count;
+    }
+    if (view->version != news->version) {
+        view->version = news->version;
+        news->visits++;
+        prune_view(lobby, player);
+        fill_view(lobby, player);
+    }
+}
+
+static void owe_everybody_a_visit(struct news *news)
+{
+    news->unvisited = news->audience_size;
+}
+
+static void visit_out_of_turn(struct lobby *lobby, struct player *player)
+{
+    struct news *news = &lobby->news;
+
+    TAILQ_REMOVE(&news->urgent, player, in_urgent);
+    player->view.urgent = false;
+    visit(lobby, player, is_small(lobby) || player->view.player_count == 0);
+    if (player->view.player_count != news->audience_size)
+        owe_everybody_a_visit(news); /* the count waits for this player's turn */
+}
+
+static void visit_in_turn(struct lobby *lobby, struct player *player)
+{
+    struct news *news = &lobby->news;
+
+    TAILQ_REMOVE(&news->audience, player, in_audience);
+    TAILQ_INSERT_TAIL(&news->audience, player, in_audience);
+    news->unvisited--;
+    player->view.visited_ms = lobby->now.ms;
+    visit(lobby, player, true);
+}
+
+uint64_t news_deadline(const struct lobby *lobby)
+{
+    const struct news *news = &lobby->news;
+
+    if (news->unvisited == 0)
+        return NEVER;
+    if (is_small(lobby))
+        return 0;
+    return MAX(TAILQ_FIRST(&news->audience)->view.visited_ms + MS_BETWEEN_VISITS,
+               news->next_tick_ms);
+}
+
+static bool take_turn_in_large_lobby(struct news *news, uint64_t now_ms)
+{
+    if (now_ms >= news->next_tick_ms) {
+        news->next_tick_ms = now_ms + TICK_MS;
+        news->credit = VISITS_PER_TICK;
+    }
+    if (news->credit == 0 ||
+        now_ms < TAILQ_FIRST(&news->audience)->view.visited_ms + MS_BETWEEN_VISITS)
+        return false;
+    news->credit--;
+    return true;
+}
+
+bool news_step(struct lobby *lobby)
+{
+    struct news *news = &lobby->news;
+
+    if (!TAILQ_EMPTY(&news->urgent))
+        visit_out_of_turn(lobby, TAILQ_FIRST(&news->urgent));
+    else if (news->unvisited > 0 &&
+             (is_small(lobby) || take_turn_in_large_lobby(news, lobby->now.ms)))
+        visit_in_turn(lobby, TAILQ_FIRST(&news->audience));
+    else
+        return false;
+    return true;
+}
+
+void news_hurry(struct lobby *lobby, struct player *player)
+{
+    if (player->view.urgent)
+        return;
+    player->view.urgent = true;
+    TAILQ_INSERT_TAIL(&lobby->news.urgent, player, in_urgent);
+}
+
+void lobby_set_backed_up(struct lobby *lobby, player_id id, bool backed_up)
+{
+    struct player *player = player_get(lobby, id);
+
+    if (player->view.backed_up && !backed_up && player->admitted)
+        news_hurry(lobby, player);
+    player->view.backed_up = backed_up;
+}
+
+/* Changes */
+
+void news_player_arrived(struct lobby *lobby, struct player *player)
+{
+    struct news *news = &lobby->news;
+
+    player->view.visited_ms = lobby->now.ms;
+    TAILQ_INSERT_TAIL(&news->audience, player, in_audience);
+    news->audience_size++;
+    news_hurry(lobby, player);
+    owe_everybody_a_visit(news);
+}
+
+void news_player_left(struct lobby *lobby, struct player *player)
+{
+    struct news *news = &lobby->news;
+
+    if (player->view.urgent)
+        TAILQ_REMOVE(&news->urgent, player, in_urgent);
+    TAILQ_REMOVE(&news->audience, player, in_audience);
+    if (--news->audience_size == LOBBY_SMALL)
+        news->version++; /* every view may now hold every game */
+    owe_everybody_a_visit(news);
+}
+
+void news_game_opened(struct lobby *lobby, struct game *game)
+{
+    struct news *news = &lobby->news;
+
+    game->listed = true;
+    TAILQ_INSERT_TAIL(&news->list, game, in_list);
+    news->list_size++;
+    news->version++;
+    show(lobby, game->players[HOST], game);
+    owe_everybody_a_visit(news);
+}
+
+void news_game_closed(struct lobby *lobby, struct game *game)
+{
+    struct news *news = &lobby->news;
+
+    if (news->next_to_show == game)
+        news->next_to_show = TAILQ_NEXT(game, in_list);
+    game->listed = false;
+    TAILQ_REMOVE(&news->list, game, in_list);
+    news->list_size--;
+    news->version++;
+    for (enum side side = HOST; side < SIDES && game->players[side]; side++) {
+        view_remove(&game->players[side]->view, game->id);
+        tell_removed(lobby, game->players[side], game->id);
+    }
+    owe_everybody_a_visit(news);
+}

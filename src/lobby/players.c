@@ -1,0 +1,114 @@
+/* Logging in and out. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "lobby/internal.h"
+
+struct player *player_get(const struct lobby *lobby, player_id id)
+{
+    struct player *player = handle_get(&lobby->players, id);
+
+    assert(player);
+    return player;
+}
+
+static unsigned hash_name(const struct lobby *lobby, struct bytes name)
+{
+    return (unsigned)siphash(&lobby->config.hash_key, name.data, name.size);
+}
+
+static struct player *find_by_name(const struct lobby *lobby, struct bytes name)
+{
+    unsigned hash = hash_name(lobby, name);
+    struct player *player;
+
+    HASH_FIND_BYHASHVALUE(by_name, lobby->players_by_name, name.data, name.size, hash, player);
+    return player;
+}
+
+static struct player *player_new(struct lobby *lobby, struct bytes name)
+{
+    struct player *player = calloc(1, sizeof *player + name.size + 1);
+    unsigned hash = hash_name(lobby, name);
+
+    if (!player)
+        return NULL;
+    memcpy(player->name, name.data, name.size);
+    player->id = handle_add(&lobby->players, player);
+    HASH_ADD_KEYPTR_BYHASHVALUE(by_name, lobby->players_by_name, player->name, name.size, hash,
+                                player);
+    if (player->id == NO_HANDLE || !HASH_ADDED(by_name, player)) {
+        player_free(lobby, player);
+        return NULL;
+    }
+    return player;
+}
+
+void player_free(struct lobby *lobby, struct player *player)
+{
+    if (HASH_ADDED(by_name, player))
+        HASH_DELETE(by_name, lobby->players_by_name, player);
+    if (player->id != NO_HANDLE)
+        handle_remove(&lobby->players, player->id);
+    free(player->view.games);
+    free(player);
+}
+
+enum lobby_result lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id)
+{
+    if (lobby_is_full(lobby))
+        return LOBBY_FULL;
+    if (!text_is_presentable(login->name, LOBBY_NAME_CHARACTERS))
+        return LOBBY_INVALID_NAME;
+    if (find_by_name(lobby, login->name))
+        return LOBBY_NAME_TAKEN;
+
+    struct player *player = player_new(lobby, login->name);
+    if (!player)
+        return LOBBY_NO_MEMORY;
+    player->owner = login->owner;
+    player->number = login->number;
+    *id = player->id;
+    return LOBBY_OK;
+}
+
+void lobby_admit(struct lobby *lobby, player_id id)
+{
+    struct player *player = player_get(lobby, id);
+
+    assert(!player->admitted);
+    player->admitted = true;
+    lobby_emit(lobby, LOBBY_ADMITTED, player, NULL);
+    news_player_arrived(lobby, player);
+}
+
+void lobby_logout(struct lobby *lobby, player_id id, enum reason reason)
+{
+    struct player *player = player_get(lobby, id);
+
+    if (player->game)
+        game_abandon(lobby, player, reason);
+    if (player->admitted)
+        news_player_left(lobby, player);
+    player_free(lobby, player);
+}
+
+bool lobby_is_full(const struct lobby *lobby)
+{
+    return lobby->players.count >= lobby->config.limits.max_players;
+}
+
+bool lobby_is_pending(const struct lobby *lobby, player_id id)
+{
+    const struct player *player = player_get(lobby, id);
+    const struct game *game = player->game;
+
+    return !player->admitted ||
+           (game && game->state == GAME_SEATING && game->players[GUEST] == player);
+}
+
+const char *lobby_name_of(const struct lobby *lobby, player_id id)
+{
+    return player_get(lobby, id)->name;
+}
