@@ -1,0 +1,423 @@
+#include "net/stream.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <linux/sockios.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "base/buffer.h"
+#include "base/descriptor.h"
+#include "base/timer.h"
+
+enum {
+    READ_SIZE = 64 * 1024,
+    MESSAGES_PER_TURN = 64,
+    STALL_CHECKS = 4, /* in one stall time-out */
+    LINGER_MS = 1000,
+};
+
+enum phase {
+    PHASE_OPEN,
+    PHASE_FLUSHING,  /* the owner has closed it */
+    PHASE_LINGERING, /* all is sent; closing with input unread would reset what is on its way */
+};
+
+struct stream {
+    struct net *net;
+    const struct stream_handlers *handlers;
+    void *owner;
+    struct event *readable;
+    struct event *writable;
+    struct buffer input;
+    struct buffer output;
+    LIST_ENTRY(stream) in_net;
+    TAILQ_ENTRY(stream) in_line;
+    uint64_t progress_ms; /* while blocked: when the peer last took some output */
+    uint64_t deadline_ms; /* once closed: when to give up */
+    int fd;
+    int in_kernel; /* while blocked: the bytes that the peer has not acknowledged */
+    enum phase phase;
+    enum reason end_reason;
+    bool ended;   /* nothing more will be read */
+    bool deaf;    /* nothing more can be sent */
+    bool blocked; /* the socket is full */
+    bool paused;
+    bool backlog; /* the input may hold whole messages */
+    bool in_line_now;
+};
+
+struct net {
+    struct event_base *loop;
+    uint64_t stall_timeout_ms;
+    LIST_HEAD(, stream) streams;
+    TAILQ_HEAD(, stream) line; /* streams with work for the next turn of the loop */
+    size_t line_length;
+    struct event *next_turn;
+    uint8_t scratch[READ_SIZE];
+};
+
+static void join_line(struct stream *stream)
+{
+    struct net *net = stream->net;
+
+    if (stream->in_line_now)
+        return;
+    stream->in_line_now = true;
+    TAILQ_INSERT_TAIL(&net->line, stream, in_line);
+    if (net->line_length++ == 0)
+        timer_after(net->next_turn, 0);
+}
+
+static void leave_line(struct stream *stream)
+{
+    if (!stream->in_line_now)
+        return;
+    stream->in_line_now = false;
+    TAILQ_REMOVE(&stream->net->line, stream, in_line);
+    stream->net->line_length--;
+}
+
+static void stream_free(struct stream *stream)
+{
+    leave_line(stream);
+    LIST_REMOVE(stream, in_net);
+    event_discard(stream->readable);
+    event_discard(stream->writable);
+    descriptor_close(stream->fd);
+    buffer_clear(&stream->input);
+    buffer_clear(&stream->output);
+    free(stream);
+}
+
+static void end(struct stream *stream, enum reason reason)
+{
+    if (!stream->ended)
+        stream->end_reason = reason;
+    stream->ended = true;
+    event_del(stream->readable);
+}
+
+static void stop_sending(struct stream *stream)
+{
+    stream->deaf = true;
+    stream->blocked = false;
+    event_del(stream->writable);
+    buffer_clear(&stream->output);
+}
+
+static void abandon(struct stream *stream, enum reason reason)
+{
+    end(stream, reason);
+    stop_sending(stream);
+    join_line(stream);
+}
+
+/* Input */
+
+/* Returns how much the owner took. */
+static size_t deliver(struct stream *stream, struct bytes input)
+{
+    size_t taken = 0;
+
+    for (int turn = 0; turn < MESSAGES_PER_TURN; turn++) {
+        if (taken == input.size || stream->phase != PHASE_OPEN || stream->paused)
+            return taken;
+        size_t size = stream->handlers->on_input(stream->owner, bytes_after(input, taken));
+        if (size == 0)
+            return taken;
+        taken += size;
+    }
+    stream->backlog = true;
+    join_line(stream);
+    return taken;
+}
+
+static void deliver_kept(struct stream *stream)
+{
+    stream->backlog = false;
+    buffer_consume(&stream->input, deliver(stream, buffer_bytes(&stream->input)));
+}
+
+static void take_input(struct stream *stream, struct bytes input)
+{
+    bool first = stream->input.size == 0;
+
+    if (first)
+        input = bytes_after(input, deliver(stream, input));
+    if (!buffer_append(&stream->input, input))
+        abandon(stream, REASON_NO_MEMORY);
+    else if (!first)
+        deliver_kept(stream);
+}
+
+static void receive(struct stream *stream)
+{
+    uint8_t *scratch = stream->net->scratch;
+    ssize_t size = recv(stream->fd, scratch, READ_SIZE, 0);
+
+    if (size > 0 && stream->phase == PHASE_OPEN)
+        take_input(stream, (struct bytes){scratch, (size_t)size});
+    else if (size == 0 && !stream->deaf)
+        end(stream, REASON_CLOSED);
+    else if (size == 0 || (size < 0 && errno != EAGAIN))
+        abandon(stream, REASON_RESET);
+}
+
+/* Output */
+
+static int bytes_in_kernel(const struct stream *stream)
+{
+    int size = 0;
+
+    ioctl(stream->fd, SIOCOUTQ, &size);
+    return size;
+}
+
+static void await_room(struct stream *stream)
+{
+    struct timeval check = timeval_of_ms(stream->net->stall_timeout_ms / STALL_CHECKS + 1);
+
+    stream->blocked = true;
+    if (event_add(stream->writable, &check) != 0)
+        abandon(stream, REASON_NO_MEMORY);
+}
+
+static void transmit(struct stream *stream)
+{
+    struct bytes output = buffer_bytes(&stream->output);
+    ssize_t sent = send(stream->fd, output.data, output.size, MSG_NOSIGNAL);
+
+    if (sent < 0 && errno != EAGAIN) {
+        /* The peer is gone, but what it sent before that must still be read. */
+        stop_sending(stream);
+        shutdown(stream->fd, SHUT_RD);
+    } else {
+        buffer_consume(&stream->output, (size_t)MAX(sent, 0));
+    }
+    if (stream->output.size > 0) {
+        stream->progress_ms = clock_ms();
+        stream->in_kernel = bytes_in_kernel(stream);
+        await_room(stream);
+    }
+    if (stream->output.size < output.size && stream->phase == PHASE_OPEN)
+        stream->handlers->on_sent(stream->owner);
+}
+
+/* A slow reader can take longer than the time-out to make room, so ask the kernel if it reads. */
+static void check_for_stall(struct stream *stream)
+{
+    int in_kernel = bytes_in_kernel(stream);
+    uint64_t now = clock_ms();
+
+    if (in_kernel < stream->in_kernel)
+        stream->progress_ms = now;
+    stream->in_kernel = in_kernel;
+    if (now - stream->progress_ms >= stream->net->stall_timeout_ms)
+        abandon(stream, REASON_STALLED);
+    else
+        await_room(stream);
+}
+
+/* The loop's side */
+
+/* Ends every callback: tells the owner of the end, or takes a closed stream on towards its own. */
+static void settle(struct stream *stream)
+{
+    if (stream->phase == PHASE_OPEN && stream->ended) {
+        stream->handlers->on_end(stream->owner, stream->end_reason);
+        assert(stream->phase != PHASE_OPEN);
+    }
+    if (stream->phase == PHASE_OPEN)
+        return;
+
+    uint64_t now = clock_ms();
+    bool flushed = stream->output.size == 0;
+    if ((flushed && stream->ended) || stream->deaf || now >= stream->deadline_ms) {
+        stream_free(stream);
+        return;
+    }
+    if (flushed && stream->phase == PHASE_FLUSHING) {
+        stream->phase = PHASE_LINGERING;
+        stream->deadline_ms = now + LINGER_MS;
+        shutdown(stream->fd, SHUT_WR);
+    }
+    if (!stream->ended)
+        timer_at(stream->readable, stream->deadline_ms);
+}
+
+static void on_readable(evutil_socket_t fd UNUSED, short what, void *argument)
+{
+    struct stream *stream = argument;
+
+    if ((what & EV_READ) && !stream->backlog)
+        receive(stream);
+    settle(stream);
+}
+
+static void on_writable(evutil_socket_t fd UNUSED, short what, void *argument)
+{
+    struct stream *stream = argument;
+
+    stream->blocked = false;
+    if (what & EV_WRITE)
+        transmit(stream);
+    else
+        check_for_stall(stream);
+    settle(stream);
+}
+
+static void serve(struct stream *stream)
+{
+    if (stream->backlog)
+        deliver_kept(stream);
+    if (stream->output.size > 0 && !stream->blocked)
+        transmit(stream);
+    settle(stream);
+}
+
+/* Streams that join the line meanwhile wait for the next turn, so that none can hold up the loop.
+ */
+static void on_next_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct net *net = argument;
+
+    for (size_t left = net->line_length; left > 0 && net->line_length > 0; left--) {
+        struct stream *stream = TAILQ_FIRST(&net->line);
+        leave_line(stream);
+        serve(stream);
+    }
+    if (net->line_length > 0)
+        timer_after(net->next_turn, 0);
+}
+
+struct net *net_new(struct event_base *loop)
+{
+    struct net *net = calloc(1, sizeof *net);
+
+    if (net)
+        net->next_turn = evtimer_new(loop, on_next_turn, net);
+    if (!net || !net->next_turn) {
+        free(net);
+        return NULL;
+    }
+    net->loop = loop;
+    LIST_INIT(&net->streams);
+    TAILQ_INIT(&net->line);
+    return net;
+}
+
+void net_free(struct net *net)
+{
+    if (!net)
+        return;
+    for (struct stream *next, *stream = LIST_FIRST(&net->streams); stream; stream = next) {
+        next = LIST_NEXT(stream, in_net);
+        recv(stream->fd, net->scratch, READ_SIZE, 0); /* as good as lingering, now */
+        stream_free(stream);
+    }
+    event_free(net->next_turn);
+    free(net);
+}
+
+void net_set_stall_timeout(struct net *net, uint64_t ms)
+{
+    net->stall_timeout_ms = ms;
+}
+
+bool net_has_unsent_output(const struct net *net)
+{
+    const struct stream *stream;
+
+    LIST_FOREACH (stream, &net->streams, in_net)
+        if (stream->output.size > 0)
+            return true;
+    return false;
+}
+
+/* The owner's side */
+
+struct stream *stream_new(struct net *net, int fd, const struct stream_handlers *handlers,
+                          void *owner)
+{
+    struct stream *stream = malloc(sizeof *stream);
+
+    if (!stream) {
+        descriptor_close(fd);
+        return NULL;
+    }
+    *stream = (struct stream){.net = net, .fd = fd, .handlers = handlers, .owner = owner};
+    LIST_INSERT_HEAD(&net->streams, stream, in_net);
+    stream->readable = event_new(net->loop, fd, EV_READ | EV_PERSIST, on_readable, stream);
+    stream->writable = event_new(net->loop, fd, EV_WRITE, on_writable, stream);
+    if (!stream->readable || !stream->writable || event_add(stream->readable, NULL) != 0) {
+        stream_free(stream);
+        return NULL;
+    }
+    return stream;
+}
+
+void stream_close(struct stream *stream)
+{
+    assert(stream->phase == PHASE_OPEN);
+    stream->phase = PHASE_FLUSHING;
+    stream->deadline_ms = clock_ms() + stream->net->stall_timeout_ms;
+    join_line(stream);
+}
+
+void stream_pause(struct stream *stream)
+{
+    stream->paused = true;
+    event_del(stream->readable);
+}
+
+void stream_resume(struct stream *stream)
+{
+    if (!stream->paused)
+        return;
+    stream->paused = false;
+    stream->backlog = true;
+    if (!stream->ended && event_add(stream->readable, NULL) != 0)
+        abandon(stream, REASON_NO_MEMORY);
+    join_line(stream);
+}
+
+bool stream_is_paused(const struct stream *stream)
+{
+    return stream->paused;
+}
+
+uint8_t *stream_reserve(struct stream *stream, size_t size)
+{
+    if (stream->deaf)
+        return NULL;
+
+    uint8_t *room = buffer_reserve(&stream->output, size);
+    if (!room)
+        abandon(stream, REASON_NO_MEMORY);
+    return room;
+}
+
+void stream_commit(struct stream *stream, size_t size)
+{
+    buffer_commit(&stream->output, size);
+    if (!stream->blocked)
+        join_line(stream);
+}
+
+void stream_write(struct stream *stream, struct bytes bytes)
+{
+    uint8_t *room = bytes.size > 0 ? stream_reserve(stream, bytes.size) : NULL;
+
+    if (!room)
+        return;
+    memcpy(room, bytes.data, bytes.size);
+    stream_commit(stream, bytes.size);
+}
+
+size_t stream_queued(const struct stream *stream)
+{
+    return stream->output.size;
+}

@@ -1,0 +1,61 @@
+/*
+ * A TCP connection as a stream of messages.
+ *
+ * No function here calls a handler: those run only from the event loop, so an owner may write to
+ * or close any stream at any time. What is written in one turn of the loop leaves in one piece. An
+ * idle stream holds no buffer.
+ */
+#pragma once
+
+#include "base/reason.h"
+#include "base/util.h"
+
+struct event_base;
+struct net; /* what the streams of one loop share */
+struct stream;
+
+struct stream_handlers {
+    /*
+     * Handles the first message in `input` and returns its size. Returns 0 to be called again when
+     * there is more input or, after stream_pause(), when the stream is resumed. The owner bounds
+     * the input by bounding its messages.
+     */
+    size_t (*on_input)(void *owner, struct bytes input);
+
+    /* Some output has left the queue. */
+    void (*on_sent)(void *owner);
+
+    /* The stream has ended, after all input that arrived. The owner must close it. */
+    void (*on_end)(void *owner, enum reason reason);
+};
+
+struct net *net_new(struct event_base *loop);
+
+/* Every stream has been closed by its owner; some may still be sending. */
+void net_free(struct net *net);
+
+/* How long a peer may read nothing while output waits, and how long a closed stream may send. */
+void net_set_stall_timeout(struct net *net, uint64_t ms);
+
+bool net_has_unsent_output(const struct net *net);
+
+/* Takes `fd`, even when it fails for lack of memory. */
+struct stream *stream_new(struct net *net, int fd, const struct stream_handlers *handlers,
+                          void *owner);
+
+/* No handler runs after this. The stream sends what is queued and then frees itself. */
+void stream_close(struct stream *stream);
+
+void stream_pause(struct stream *stream);
+void stream_resume(struct stream *stream);
+bool stream_is_paused(const struct stream *stream);
+
+/* Writing. The owner bounds the queue. Without memory the stream ends, with REASON_NO_MEMORY. */
+
+void stream_write(struct stream *stream, struct bytes bytes);
+
+/* Room to write `size` bytes in place, or NULL. They are sent once committed. */
+uint8_t *stream_reserve(struct stream *stream, size_t size);
+void stream_commit(struct stream *stream, size_t size);
+
+size_t stream_queued(const struct stream *stream);
