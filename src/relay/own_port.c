@@ -1,0 +1,69 @@
+/*
+ * Seats with a port of their own. The port says which seat a datagram is for; whether its sender
+ * owns that seat can only be judged by address, as protocol 0 has no secret to prove it.
+ */
+#include "base/descriptor.h"
+#include "base/timer.h"
+#include "relay/internal.h"
+
+enum {
+    SILENCE_BEFORE_REBINDING_MS = 1000
+};
+
+static bool may_sit(const struct seat *seat, const struct address *sender, uint64_t now_ms)
+{
+    if (!seat->bound)
+        return seat->claim.from_anywhere || ip_equal(&sender->ip, &seat->claim.ip);
+    if (address_equal(sender, &seat->path.remote) || address_equal(sender, &seat->first))
+        return true;
+    return ip_equal(&sender->ip, &seat->path.remote.ip) &&
+           now_ms - counter_get(&seat->traffic.received.last_ms) >= SILENCE_BEFORE_REBINDING_MS;
+}
+
+static void accept_datagram(struct seat *seat, const struct path *from, size_t size)
+{
+    if (!seat->bound)
+        seat->first = from->remote;
+    seat->bound = true;
+    seat->path = *from;
+    forward_datagram(seat, seat->table->worker->datagram, size);
+    forward_start_if_due(seat->table);
+}
+
+/* One datagram a turn: reading until none is left would cost every datagram a second call. */
+static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct seat *seat = argument;
+    struct worker *worker = seat->table->worker;
+    const uint8_t *type = worker->datagram;
+    struct path from;
+    ssize_t size = udp_receive(seat->udp, worker->datagram, DATAGRAM_MAX, &from);
+
+    if (size < 0)
+        return;
+    worker->now_ms = clock_ms();
+    if (size > DATAGRAM_MAX)
+        count_drop(worker, DROP_OVERSIZED);
+    else if (size == 0 || (*type != DATAGRAM_PING && *type != DATAGRAM_DATA))
+        count_drop(worker, DROP_MALFORMED);
+    else if (!may_sit(seat, &from.remote, worker->now_ms))
+        count_drop(worker, DROP_STRANGER);
+    else
+        accept_datagram(seat, &from, (size_t)size);
+}
+
+/* Without memory for this the seat stays deaf, and its players see a match that never starts. */
+void own_port_listen(struct seat *seat)
+{
+    struct event_base *loop = seat->table->worker->thread.loop;
+
+    seat->readable = event_new(loop, seat->udp.fd, EV_READ | EV_PERSIST, on_readable, seat);
+    if (seat->readable)
+        event_add(seat->readable, NULL);
+}
+
+void own_port_close(struct seat *seat)
+{
+    event_discard(seat->readable);
+    descriptor_close(seat->udp.fd);
+}

@@ -1,0 +1,124 @@
+#include "relay/udp.h"
+
+#include <errno.h>
+#include <stdalign.h>
+
+#include "base/descriptor.h"
+
+struct control {
+    alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
+static bool set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+bool udp_open(struct udp_socket *udp, const struct in6_addr *ip)
+{
+    int type = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+    udp->v4 = ip_is_v4(ip);
+    udp->fd = socket(udp->v4 ? AF_INET : AF_INET6, type, 0);
+    if (udp->fd < 0 && errno == EAFNOSUPPORT && ip_is_wildcard(ip))
+        *udp = (struct udp_socket){socket(AF_INET, type, 0), true};
+    if (udp->fd < 0)
+        return false;
+
+    bool ok = udp->v4 ? set_option(udp->fd, IPPROTO_IP, IP_PKTINFO, 1)
+                      : set_option(udp->fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
+                            set_option(udp->fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+    if (!ok) {
+        descriptor_close(udp->fd);
+        udp->fd = -1;
+    }
+    return ok;
+}
+
+static socklen_t name_for(struct udp_socket udp, const struct path *path,
+                          union socket_address *name)
+{
+    const struct address *address = &path->remote;
+
+    if (udp.v4) {
+        name->v4 = (struct sockaddr_in){.sin_family = AF_INET,
+                                        .sin_port = htons(address->port),
+                                        .sin_addr.s_addr = address->ip.s6_addr32[3]};
+        return sizeof name->v4;
+    }
+    name->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6,
+                                     .sin6_port = htons(address->port),
+                                     .sin6_addr = address->ip,
+                                     .sin6_scope_id = path->scope};
+    return sizeof name->v6;
+}
+
+bool udp_bind(struct udp_socket udp, const struct address *address)
+{
+    union socket_address name;
+    socklen_t size = name_for(udp, &(struct path){.remote = *address}, &name);
+
+    return bind(udp.fd, &name.any, size) == 0;
+}
+
+static struct in6_addr read_local_address(struct udp_socket udp, const struct msghdr *message)
+{
+    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    struct in_pktinfo v4 = {0};
+    struct in6_pktinfo v6 = {0};
+
+    if (header && udp.v4)
+        memcpy(&v4, CMSG_DATA(header), sizeof v4);
+    else if (header)
+        memcpy(&v6, CMSG_DATA(header), sizeof v6);
+    return udp.v4 ? ip_from_v4(v4.ipi_spec_dst) : v6.ipi6_addr;
+}
+
+static void write_local_address(struct udp_socket udp, struct msghdr *message,
+                                const struct in6_addr *local)
+{
+    struct cmsghdr *header = message->msg_control;
+    struct in_pktinfo v4 = {.ipi_spec_dst.s_addr = local->s6_addr32[3]};
+    struct in6_pktinfo v6 = {.ipi6_addr = *local};
+    size_t size = udp.v4 ? sizeof v4 : sizeof v6;
+
+    header->cmsg_level = udp.v4 ? IPPROTO_IP : IPPROTO_IPV6;
+    header->cmsg_type = udp.v4 ? IP_PKTINFO : IPV6_PKTINFO;
+    header->cmsg_len = CMSG_LEN(size);
+    memcpy(CMSG_DATA(header), udp.v4 ? (const void *)&v4 : (const void *)&v6, size);
+    message->msg_controllen = CMSG_SPACE(size);
+}
+
+ssize_t udp_receive(struct udp_socket udp, void *buffer, size_t capacity, struct path *from)
+{
+    union socket_address name;
+    struct control control;
+    struct iovec data = {buffer, capacity};
+    struct msghdr message = {.msg_name = &name,
+                             .msg_namelen = sizeof name,
+                             .msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(udp.fd, &message, MSG_TRUNC);
+
+    if (size >= 0)
+        *from = (struct path){address_from_socket(&name), read_local_address(udp, &message),
+                              udp.v4 ? 0 : name.v6.sin6_scope_id};
+    return size;
+}
+
+bool udp_send(struct udp_socket udp, struct bytes datagram, const struct path *to)
+{
+    union socket_address name;
+    struct control control = {0};
+    struct iovec data = {(void *)datagram.data, datagram.size};
+    struct msghdr message = {.msg_name = &name,
+                             .msg_namelen = name_for(udp, to, &name),
+                             .msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = &control};
+
+    write_local_address(udp, &message, &to->local);
+    return sendmsg(udp.fd, &message, 0) >= 0;
+}
