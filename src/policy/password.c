@@ -1,0 +1,30 @@
+#include "policy/password.h"
+
+#include <openssl/crypto.h>
+
+#include "base/text.h"
+
+void password_set(struct password *password, struct bytes secret)
+{
+    *password = (struct password){.required = true};
+    SHA256(secret.data, secret.size, password->digest);
+}
+
+bool password_load(struct password *password, struct textfile *file, const char *name,
+                   struct error *error)
+{
+    struct bytes line;
+
+    if (!textfile_next(file, &line))
+        return fail(error, "%s is empty: write the password in it", name);
+    password_set(password, text_take_word(&line));
+    return true;
+}
+
+bool password_accepts(const struct password *password, struct bytes guess)
+{
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    return !password->required || (SHA256(guess.data, guess.size, digest) &&
+                                   CRYPTO_memcmp(digest, password->digest, sizeof digest) == 0);
+}

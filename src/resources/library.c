@@ -1,0 +1,87 @@
+#include "resources/library.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/text.h"
+#include "wire/packet.h"
+
+static struct bytes take_component(struct bytes *path)
+{
+    const uint8_t *slash = memchr(path->data, '/', path->size);
+    struct bytes component = {path->data, slash ? (size_t)(slash - path->data) : path->size};
+
+    *path = bytes_after(*path, component.size + (slash != NULL));
+    return component;
+}
+
+bool resource_name_is_valid(struct bytes name)
+{
+    struct bytes path = text_trim(name);
+
+    if (path.size == 0 || name.size > RESOURCE_MAX_NAME || path.data[0] == '/' ||
+        memchr(name.data, '\0', name.size))
+        return false;
+    while (path.size > 0)
+        if (bytes_equal(take_component(&path), bytes_of("..")))
+            return false;
+    return true;
+}
+
+/* The kernel keeps the look-up inside the folder, whatever links it meets. */
+static int open_beneath_folder(const char *path)
+{
+    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH};
+    int folder = open(RESOURCES_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = folder < 0 ? -1 : (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+
+    descriptor_close(folder);
+    return descriptor_keep(fd, RESERVE_FOR_PLAYING);
+}
+
+bool resource_open(struct resource *resource, struct bytes name)
+{
+    char path[RESOURCE_MAX_NAME + 1];
+
+    resource->fd = -1;
+    if (!bytes_to_string(text_trim(name), path, sizeof path) || path[0] == '.' ||
+        strstr(path, "/.")) {
+        errno = ENOENT;
+        return false;
+    }
+    resource->fd = open_beneath_folder(path);
+    if (resource->fd < 0)
+        return false;
+    if (fstat(resource->fd, &resource->status) != 0 || !S_ISREG(resource->status.st_mode)) {
+        resource_close(resource);
+        errno = EINVAL;
+        return false;
+    }
+    return true;
+}
+
+void resource_close(struct resource *resource)
+{
+    descriptor_close(resource->fd);
+    resource->fd = -1;
+}
+
+static bool is_unchanged(const struct resource *resource)
+{
+    const struct stat *then = &resource->status;
+    struct stat now;
+
+    return fstat(resource->fd, &now) == 0 && now.st_size == then->st_size &&
+           now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+bool resource_read(const struct resource *resource, uint64_t offset, void *out, size_t size)
+{
+    return pread(resource->fd, out, size, (off_t)offset) == (ssize_t)size && is_unchanged(resource);
+}

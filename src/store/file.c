@@ -1,0 +1,49 @@
+#include "store/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+
+static bool write_new(const char *path, struct bytes content, mode_t mode,
+                      enum durability durability)
+{
+    unlink(path);
+
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    bool ok =
+        fd >= 0 && descriptor_write(fd, content) && (durability == SURVIVE_CRASH || fsync(fd) == 0);
+
+    descriptor_close(fd);
+    return ok;
+}
+
+static bool sync_folder_of(char *path)
+{
+    int fd = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL); /* not every file system can */
+
+    descriptor_close(fd);
+    return ok;
+}
+
+bool file_replace(const char *path, struct bytes content, mode_t mode, enum durability durability)
+{
+    char draft[PATH_MAX];
+
+    if (snprintf(draft, sizeof draft, "%s.tmp", path) >= (int)sizeof draft) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    if (!write_new(draft, content, mode, durability) || rename(draft, path) != 0) {
+        int cause = errno;
+        unlink(draft);
+        errno = cause;
+        return false;
+    }
+    return durability == SURVIVE_CRASH || sync_folder_of(draft);
+}

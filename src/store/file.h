@@ -1,0 +1,14 @@
+/* Writing a file so that nobody, even after a crash, finds half of it. These calls block. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+enum durability {
+    SURVIVE_CRASH,     /* of the server */
+    SURVIVE_POWER_CUT, /* waits for the disk */
+};
+
+/* Fails with errno set, and then leaves the old file as it was. */
+bool file_replace(const char *path, struct bytes content, mode_t mode, enum durability durability);
