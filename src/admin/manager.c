@@ -1,0 +1,165 @@
+/* Connections to the management port: lines in, JSON out. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "admin/internal.h"
+#include "base/log.h"
+
+enum {
+    MAX_LINE = 4096,
+    MAX_QUEUED = 64 * 1024, /* more output than this, and the next command or item waits */
+    ITEMS_PER_TURN = 64,
+};
+
+static int write_piece(const char *piece, size_t size, void *stream)
+{
+    stream_write(stream, (struct bytes){(const uint8_t *)piece, size});
+    return 0;
+}
+
+static void write_text(struct manager *manager, const char *text)
+{
+    stream_write(manager->stream, bytes_of(text));
+}
+
+static void write_json(struct manager *manager, json_t *value)
+{
+    if (!value || json_dump_callback(value, write_piece, manager->stream, 0) != 0)
+        write_text(manager, "{\"error\": \"out of memory\"}");
+    json_decref(value);
+}
+
+void manager_reply(struct manager *manager, json_t *reply)
+{
+    write_json(manager, reply);
+    write_text(manager, "\n");
+}
+
+void manager_refuse(struct manager *manager, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    json_t *text = json_vsprintf(format, arguments);
+    va_end(arguments);
+    manager_reply(manager, json_pack("{s:o}", "error", text));
+}
+
+static void continue_listing(struct manager *manager)
+{
+    for (int turn = 0; turn < ITEMS_PER_TURN; turn++) {
+        json_t *item = manager->listing->next(manager, &manager->cursor);
+
+        if (!item) {
+            write_text(manager, "]}\n");
+            manager->listing = NULL;
+            return;
+        }
+        write_text(manager, manager->listed_any ? ", " : "");
+        write_json(manager, item);
+        manager->listed_any = true;
+    }
+}
+
+void manager_list(struct manager *manager, const struct listing *listing)
+{
+    manager->listing = listing;
+    manager->cursor = 0;
+    manager->listed_any = false;
+    write_text(manager, "{\"");
+    write_text(manager, listing->key);
+    write_text(manager, "\": [");
+    stream_pause(manager->stream);
+}
+
+void manager_close(struct manager *manager)
+{
+    if (manager->stream)
+        stream_close(manager->stream);
+    if (manager->self != NO_HANDLE)
+        handle_remove(&manager->admin->managers, manager->self);
+    free(manager);
+}
+
+static size_t on_input(void *owner, struct bytes input)
+{
+    struct manager *manager = owner;
+    const uint8_t *newline = memchr(input.data, '\n', input.size);
+    struct bytes line = {input.data, newline ? (size_t)(newline - input.data) : input.size};
+    size_t size = line.size + 1;
+
+    if (line.size > 0 && line.data[line.size - 1] == '\r')
+        line.size--;
+    if (line.size > MAX_LINE) {
+        manager_refuse(manager, "the line is longer than %d bytes", MAX_LINE);
+        manager_close(manager);
+        return 0;
+    }
+    if (stream_queued(manager->stream) > MAX_QUEUED)
+        stream_pause(manager->stream);
+    if (!newline || stream_is_paused(manager->stream))
+        return 0;
+    command_run(manager, line);
+    return size;
+}
+
+static void on_sent(void *owner)
+{
+    struct manager *manager = owner;
+
+    if (stream_queued(manager->stream) > MAX_QUEUED)
+        return;
+    if (manager->listing)
+        continue_listing(manager);
+    if (!manager->listing)
+        stream_resume(manager->stream);
+}
+
+static void on_end(void *manager, enum reason reason)
+{
+    log_debug("a management connection ended: %s", reason_text(reason));
+    manager_close(manager);
+}
+
+void admin_accept(void *context, const struct arrival *arrival)
+{
+    static const struct stream_handlers handlers = {on_input, on_sent, on_end};
+    struct admin *admin = context;
+    struct manager *manager = malloc(sizeof *manager);
+
+    if (!manager) {
+        descriptor_close(arrival->fd);
+        return;
+    }
+    admin->managers_opened++;
+    admin->last_connected = clock_now().unix_time;
+    *manager = (struct manager){.admin = admin,
+                                .self = handle_add(&admin->managers, manager),
+                                .stream = stream_new(admin->net, arrival->fd, &handlers, manager)};
+    if (manager->self == NO_HANDLE || !manager->stream)
+        manager_close(manager);
+}
+
+struct admin *admin_new(struct net *net, struct hub *hub, struct error *error)
+{
+    struct admin *admin = malloc(sizeof *admin);
+
+    if (admin)
+        *admin = (struct admin){.net = net, .hub = hub, .started = clock_now().unix_time};
+    else
+        fail_errno(error, "cannot set up the management port");
+    return admin;
+}
+
+void admin_free(struct admin *admin)
+{
+    struct manager *manager;
+
+    if (!admin)
+        return;
+    for (uint32_t cursor = 0; (manager = handle_next(&admin->managers, &cursor));)
+        manager_close(manager);
+    handle_table_clear(&admin->managers);
+    free(admin);
+}

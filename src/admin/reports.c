@@ -1,0 +1,86 @@
+/* The server's state as JSON. Scripts depend on these keys: add to them, and change none. */
+#include "admin/internal.h"
+#include "config.h"
+
+static void put_number(json_t *object, const char *key, uint64_t number)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)number));
+}
+
+static void put_time(json_t *object, const char *key, int64_t unix_time)
+{
+    json_object_set_new(object, key, json_integer(unix_time));
+}
+
+static json_t *report_drops(const struct relay_totals *udp)
+{
+    json_t *drops = json_object();
+
+    for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
+        put_number(drops, drop_label(reason), udp->drops[reason]);
+    return drops;
+}
+
+json_t *report_status(const struct admin *admin)
+{
+    struct hub_stats stats = hub_stats(admin->hub);
+    json_t *status = json_object();
+
+    put_time(status, "started", admin->started);
+    put_number(status, "majorVersion", VERSION_MAJOR);
+    put_number(status, "minorVersion", VERSION_MINOR);
+    put_number(status, "extraVersion", VERSION_EXTRA);
+    put_number(status, "totalConnectedPlayers", stats.connections_opened);
+    put_number(status, "totalConnectedManagers", admin->managers_opened);
+    put_time(status, "lastConnectedPlayer", stats.last_connected);
+    put_time(status, "lastConnectedManager", admin->last_connected);
+    put_number(status, "activePlayers", stats.connections);
+    put_number(status, "disconnectedPlayers", stats.connections_opened - stats.connections);
+    put_number(status, "activeGames", (uint64_t)stats.lobby.open_games + stats.lobby.matches);
+    json_object_set_new(status, "droppedDatagrams", report_drops(&stats.udp));
+    return status;
+}
+
+static json_t *report_game(const struct game_info *info)
+{
+    json_t *game = json_object();
+
+    put_number(game, "id", info->id);
+    put_number(game, "scenarioId", info->scenario);
+    put_number(game, "playerId1", info->players[HOST].number);
+    put_number(game, "playerId2", info->players[GUEST].number);
+    json_object_set_new(game, "playerName1", json_string(info->players[HOST].name));
+    json_object_set_new(game, "playerName2", json_string(info->players[GUEST].name));
+    put_time(game, "created", info->created);
+    put_time(game, "started", info->started);
+    put_time(game, "ended", info->ended);
+    return game;
+}
+
+static json_t *next_game(const struct manager *manager, uint32_t *cursor)
+{
+    struct game_info info;
+
+    return hub_next_game(manager->admin->hub, cursor, &info) ? report_game(&info) : NULL;
+}
+
+static json_t *next_player(const struct manager *manager, uint32_t *cursor)
+{
+    struct player_info info;
+
+    if (!hub_next_player(manager->admin->hub, cursor, &info))
+        return NULL;
+
+    json_t *player = json_object();
+    put_number(player, "id", info.number);
+    json_object_set_new(player, "name", json_string(info.name ? info.name : ""));
+    put_time(player, "connected", info.connected);
+    put_number(player, "isLoggedIn", info.name != NULL);
+    put_number(player, "isReadyToStart", info.ready);
+    if (info.has_game)
+        json_object_set_new(player, "game", report_game(&info.game));
+    return player;
+}
+
+const struct listing games_listing = {"games", next_game};
+const struct listing players_listing = {"players", next_player};
