@@ -1,0 +1,23 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir)/src \
+	$(EVENT_CFLAGS) $(OPENSSL_CFLAGS) $(LOG4C_CFLAGS) $(JANSSON_CFLAGS)
+COMMON_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SAFETY_CFLAGS)
+AM_CFLAGS = $(COMMON_CFLAGS) $(SOURCE_CFLAGS)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = .clang-format .clang-tidy contrib docs etc scripts
+
+dist_doc_DATA = README LICENSE
+
+mapsdir = $(pkgdatadir)/resources/maps
+dist_maps_DATA = resources/maps/sample.map
+
+dist-hook:
+	$(LN_S) README $(distdir)/README.md
+
+include src/sources.mk
+include tests/unit.mk
+include tests/e2e.mk

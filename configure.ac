@@ -1,0 +1,71 @@
+m4_define([version_major], [2])
+m4_define([version_minor], [0])
+m4_define([version_extra], [0])
+
+AC_PREREQ([2.69])
+AC_INIT([imperium-server], [version_major.version_minor.version_extra])
+AC_CONFIG_SRCDIR([src/daemon/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_DEFINE([VERSION_MAJOR], [version_major], [The first part of the version.])
+AC_DEFINE([VERSION_MINOR], [version_minor], [The second part of the version.])
+AC_DEFINE([VERSION_EXTRA], [version_extra], [The third part of the version.])
+
+AC_PROG_CC
+AC_SUBST([ARFLAGS], [cr])
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+
+dnl Libraries
+
+AC_DEFUN([NEED_MODULE], [PKG_CHECK_MODULES([$1], [$2], [],
+    [AC_MSG_ERROR([$2 is missing (on Debian: $3)])])])
+
+PKG_PROG_PKG_CONFIG
+NEED_MODULE([EVENT], [libevent_core >= 2.1], [libevent-dev])
+NEED_MODULE([OPENSSL], [openssl >= 3.0], [libssl-dev])
+NEED_MODULE([LOG4C], [log4c], [liblog4c-dev])
+NEED_MODULE([JANSSON], [jansson >= 2.11], [libjansson-dev])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (on Debian: uthash-dev)])])
+AC_CHECK_HEADER([linux/openat2.h], [], [AC_MSG_ERROR([Linux 5.6 or later is needed])])
+
+dnl Tests
+
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
+    [have_check=no; AC_MSG_WARN([check is missing: make check will skip the unit tests])])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_ARG_VAR([PYTHON], [a Python with pytest, for the end-to-end tests])
+AC_MSG_CHECKING([for a Python with pytest])
+if test -z "$PYTHON"; then
+    for PYTHON in /usr/bin/python3 python3 :; do
+        $PYTHON -c 'import pytest' 2>/dev/null && break
+    done
+fi
+AC_MSG_RESULT([$PYTHON])
+
+dnl Ways to build
+
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla"
+SOURCE_CFLAGS="-Wconversion"
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [SOURCE_CFLAGS="$SOURCE_CFLAGS -Werror"])
+
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+    [SAFETY_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+    [SAFETY_CFLAGS="-fstack-protector-strong"])
+AM_CONDITIONAL([SANITIZERS], [test "$enable_sanitizers" = yes])
+
+AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([SOURCE_CFLAGS])
+AC_SUBST([SAFETY_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

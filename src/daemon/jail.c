@@ -1,0 +1,138 @@
+#include "daemon/jail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/log_output.h"
+#include "store/record.h"
+
+static bool find_user(struct jail *jail, const char *name, struct error *error)
+{
+    const struct passwd *user = name[0] ? getpwnam(name) : getpwuid(geteuid());
+
+    if (name[0] && !user)
+        return fail(error, "there is no user named %s", name);
+    jail->uid = name[0] ? user->pw_uid : geteuid();
+    jail->gid = name[0] && geteuid() == 0 ? user->pw_gid : getegid();
+    if (user)
+        snprintf(jail->user, sizeof jail->user, "%s", user->pw_name);
+    else
+        snprintf(jail->user, sizeof jail->user, "%u", jail->uid);
+    return geteuid() == 0 || jail->uid == geteuid() ||
+           fail(error, "only root can become the user %s: start as root, or leave out --username",
+                name);
+}
+
+bool jail_plan(struct jail *jail, const struct settings *settings, struct error *error)
+{
+    struct stat status;
+
+    *jail = (struct jail){.chroot = settings->chroot && geteuid() == 0, .lock = -1};
+    if (!realpath(settings->working_dir, jail->folder) || stat(jail->folder, &status) != 0)
+        return fail_errno(error, "cannot use the working directory %s", settings->working_dir);
+    if (!S_ISDIR(status.st_mode))
+        return fail(error, "the working directory %s is not a directory", settings->working_dir);
+    return find_user(jail, settings->username, error);
+}
+
+bool jail_lock(struct jail *jail, struct error *error)
+{
+    jail->lock = open(jail->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (jail->lock < 0)
+        return fail_errno(error, "cannot use the working directory %s", jail->folder);
+    return flock(jail->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+           fail(error, "another server is using %s: give each its own working directory",
+                jail->folder);
+}
+
+/* Root keeps the one that lets it write in a working directory that belongs to somebody else. */
+static bool drop_capabilities(uid_t uid)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    if (syscall(SYS_capget, &header, held) != 0)
+        return false;
+    if (uid == 0)
+        kept[0].effective = kept[0].permitted = held[0].permitted & CAP_TO_MASK(CAP_DAC_OVERRIDE);
+    return syscall(SYS_capset, &header, kept) == 0;
+}
+
+static bool drop_privileges(const struct jail *jail, struct error *error)
+{
+    uid_t uid = jail->uid;
+    gid_t gid = jail->gid;
+
+    if (geteuid() == 0 && uid != 0 && setgroups(0, NULL) != 0)
+        return fail_errno(error, "cannot give up root's groups");
+    if (setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0 || !drop_capabilities(uid))
+        return fail_errno(error, "cannot become the user %s", jail->user);
+    if ((uid != 0 && setuid(0) == 0) || (gid != 0 && setgid(0) == 0) || chroot(".") == 0)
+        return fail(error, "root's privileges could be taken back after giving them up");
+    return true;
+}
+
+static bool check_writable(const struct jail *jail, struct error *error)
+{
+    static const char *const paths[] = {".", LOG_FILE, RECORDS_FOLDER};
+
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        if (access(paths[i], W_OK) == 0 || errno == ENOENT)
+            continue;
+        if (errno == EROFS)
+            return fail(error,
+                        "the working directory %s is on a read-only file system: choose another "
+                        "with --workingdir",
+                        jail->folder);
+        return fail(
+            error,
+            "the user %s cannot write %s%s%s: run 'chown -R %s %s', or choose another --workingdir",
+            jail->user, jail->folder, i > 0 ? "/" : "", i > 0 ? paths[i] : "", jail->user,
+            jail->folder);
+    }
+    return true;
+}
+
+static void report(const struct jail *jail, bool was_root)
+{
+    if (jail->chroot)
+        log_info("jailed in %s as the user %s", jail->folder, jail->user);
+    else
+        log_warning("running unjailed in %s as the user %s: %s", jail->folder, jail->user,
+                    was_root ? "--chroot is off" : "only root can chroot");
+    if (jail->uid == 0)
+        log_warning("running as root: name an unprivileged user with -u");
+}
+
+bool jail_enter(const struct jail *jail, struct error *error)
+{
+    bool was_root = geteuid() == 0;
+
+    if (chdir(jail->folder) != 0)
+        return fail_errno(error, "cannot enter the working directory %s", jail->folder);
+    if (jail->chroot && (chroot(".") != 0 || chdir("/") != 0))
+        return fail_errno(error, "cannot chroot to %s (--chroot no does without)", jail->folder);
+    if (!drop_privileges(jail, error) || !check_writable(jail, error))
+        return false;
+    report(jail, was_root);
+    return true;
+}
+
+const char *jail_inner_path(const struct jail *jail, const char *path)
+{
+    size_t length = strlen(jail->folder);
+
+    if (strncmp(path, jail->folder, length) == 0 && path[length] == '/')
+        path += length + 1;
+    return path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../") ? NULL : path;
+}

@@ -1,0 +1,29 @@
+/* Giving up what the server does not need: the rest of the file system, and root's powers. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "daemon/settings.h"
+
+struct jail {
+    char folder[PATH_MAX]; /* the working directory, as seen from outside */
+    char user[SETTING_TEXT_SIZE];
+    uid_t uid;
+    gid_t gid;
+    bool chroot;
+    int lock;
+};
+
+/* Finds the working directory and the user, and changes nothing. */
+bool jail_plan(struct jail *jail, const struct settings *settings, struct error *error);
+
+/* Keeps a second server out of the working directory, for as long as this process lives. */
+bool jail_lock(struct jail *jail, struct error *error);
+
+/* With no thread yet. Afterwards the working directory is the current one, and can be written. */
+bool jail_enter(const struct jail *jail, struct error *error);
+
+/* `path`, relative to the working directory or absolute, as seen from inside. NULL if it is
+ * outside. */
+const char *jail_inner_path(const struct jail *jail, const char *path);

@@ -1,0 +1,40 @@
+/* The one table of options, which feeds the parser, --help and validation. */
+#pragma once
+
+#include "daemon/settings.h"
+
+struct option_spec;
+
+/* A kind of value. Parsing leaves `member` alone on failure, and says what it expected. */
+struct value_kind {
+    const char *placeholder;
+    bool (*parse)(const struct option_spec *spec, const char *text, void *member,
+                  struct error *error);
+};
+
+struct option_spec {
+    const char *name;
+    char letter;
+    const struct value_kind *kind;
+    size_t offset; /* in struct settings */
+    size_t size;
+    const char *initial; /* NULL leaves the member zeroed */
+    const char *help;
+    uint64_t min, max;
+    const char *const *choices; /* in the order of their enum, ending with NULL */
+};
+
+/* values.c */
+extern const struct value_kind boolean_value, choice_value, number_value, duration_value,
+    name_value, file_value, folder_value, address_value, port_value, port_range_value;
+
+extern const struct option_spec option_specs[];
+extern const size_t option_count;
+
+enum {
+    MAX_OPTIONS = 64
+};
+
+void options_set_initial(struct settings *settings);
+bool option_set(const struct option_spec *spec, struct settings *settings, const char *text,
+                struct error *error);

@@ -1,0 +1,114 @@
+#include "daemon/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+
+static void mask_signals(int how)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(how, &signals, NULL);
+}
+
+bool process_prepare(struct process *process, struct error *error)
+{
+    *process = (struct process){-1, -1, -1};
+    mask_signals(SIG_BLOCK);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    /* With TZ set, the C library never looks for the zone again, as it would in vain in the jail.
+     */
+    setenv("TZ", ":/etc/localtime", 0);
+    tzset();
+
+    /* Fills any standard descriptor that is closed, or a socket would get the log's lines. */
+    do
+        process->null = open("/dev/null", O_RDWR);
+    while (process->null >= 0 && process->null <= STDERR_FILENO);
+    return process->null >= 0 || fail_errno(error, "cannot open /dev/null");
+}
+
+uint64_t process_raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+static int await_child(pid_t child, int from_child)
+{
+    char ready;
+    int status = 0;
+
+    mask_signals(SIG_UNBLOCK);
+    if (read(from_child, &ready, 1) == 1)
+        return EXIT_SUCCESS;
+    waitpid(child, &status, 0);
+    if (WIFSIGNALED(status))
+        fprintf(stderr, "imperium-server: ended while starting: %s\n", strsignal(WTERMSIG(status)));
+    return WIFEXITED(status) && WEXITSTATUS(status) != 0 ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+bool process_daemonize(struct process *process, struct error *error)
+{
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+
+    if (child < 0)
+        return fail_errno(error, "cannot go into the background");
+    if (child > 0) {
+        close(ends[1]);
+        _exit(await_child(child, ends[0]));
+    }
+    close(ends[0]);
+    process->to_parent = ends[1];
+    setsid();
+    return true;
+}
+
+bool process_write_pid(struct process *process, const char *path, struct error *error)
+{
+    process->pid_file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    return (process->pid_file >= 0 && dprintf(process->pid_file, "%d\n", getpid()) > 0) ||
+           fail_errno(error, "cannot write the pid file %s", path);
+}
+
+void process_ready(struct process *process)
+{
+    if (process->to_parent >= 0) {
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+            dup2(process->null, fd);
+        descriptor_write(process->to_parent, bytes_of("!"));
+        close(process->to_parent);
+    }
+    close(process->null);
+    mask_signals(SIG_UNBLOCK);
+}
+
+void process_stopping(void)
+{
+    mask_signals(SIG_BLOCK);
+}
+
+void process_finish(struct process *process)
+{
+    /* The file is out of reach, but it need not name a process that is gone. */
+    if (process->pid_file >= 0 && ftruncate(process->pid_file, 0) == 0)
+        close(process->pid_file);
+}

@@ -1,0 +1,31 @@
+/* The process as its starter sees it: limits, signals, the background and the pid file. */
+#pragma once
+
+#include "base/error.h"
+
+struct process {
+    int to_parent; /* while a daemon's parent waits; otherwise -1 */
+    int null;      /* /dev/null, which the jail lacks */
+    int pid_file;
+};
+
+/* First of all. Holds back the signals that the server handles, until process_ready(). */
+bool process_prepare(struct process *process, struct error *error);
+
+/* Raises the soft limit to the hard one, and returns it. */
+uint64_t process_raise_descriptor_limit(void);
+
+/*
+ * Returns in a child, with no thread yet. The parent exits with 0 after process_ready(), or with
+ * the child's own status if that never comes.
+ */
+bool process_daemonize(struct process *process, struct error *error);
+
+bool process_write_pid(struct process *process, const char *path, struct error *error);
+
+/* A daemon lets go of its terminal and its parent. */
+void process_ready(struct process *process);
+
+/* Holds the signals back again, so that a second one does not cut the stop short. */
+void process_stopping(void);
+void process_finish(struct process *process);

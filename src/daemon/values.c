@@ -1,0 +1,144 @@
+/* Reading the value of each kind of option. */
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "daemon/options.h"
+
+#define MAX_DURATION_MS (365ULL * 24 * 3600 * 1000)
+
+enum {
+    FIRST_UNPRIVILEGED_PORT = 1024
+};
+
+static bool reject(const char *text, const char *expected, struct error *error)
+{
+    return fail(error, "expected %s, not %s", expected, text_quote(bytes_of(text)).text);
+}
+
+static int find_word(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (text_is(bytes_of(text), words[i]))
+            return i;
+    return -1;
+}
+
+static bool parse_boolean(const struct option_spec *spec UNUSED, const char *text, void *member,
+                          struct error *error)
+{
+    static const char *const words[] = {"no", "yes", "0", "1", "false", "true", "off", "on", NULL};
+    int index = find_word(words, text);
+
+    if (index < 0)
+        return reject(text, "yes or no", error);
+    *(bool *)member = index % 2;
+    return true;
+}
+
+static bool parse_choice(const struct option_spec *spec, const char *text, void *member,
+                         struct error *error)
+{
+    int index = find_word(spec->choices, text);
+    struct error choices = {"one of"};
+
+    assert(spec->size == sizeof index);
+    if (index >= 0) {
+        memcpy(member, &index, sizeof index);
+        return true;
+    }
+    for (size_t i = 0; spec->choices[i]; i++)
+        fail(&choices, "%s%s %s", choices.text, i > 0 ? "," : "", spec->choices[i]);
+    return reject(text, choices.text, error);
+}
+
+static bool parse_number(const struct option_spec *spec, const char *text, void *member,
+                         struct error *error)
+{
+    char expected[80];
+    uint64_t number;
+
+    assert(spec->size == sizeof(uint32_t));
+    if (text_to_number(bytes_of(text), spec->max, &number) && number >= spec->min) {
+        *(uint32_t *)member = (uint32_t)number;
+        return true;
+    }
+    snprintf(expected, sizeof expected, "a whole number from %" PRIu64 " to %" PRIu64, spec->min,
+             spec->max);
+    return reject(text, expected, error);
+}
+
+static bool parse_duration(const struct option_spec *spec UNUSED, const char *text, void *member,
+                           struct error *error)
+{
+    uint64_t ms;
+
+    if (!text_to_duration(bytes_of(text), &ms) || ms == 0 || ms > MAX_DURATION_MS)
+        return reject(text, "a time from 1ms to 365d, such as 30 (seconds), 500ms or 5m", error);
+    *(uint64_t *)member = ms;
+    return true;
+}
+
+/* Pads with zeros, so that equal texts are equal members. */
+static bool parse_text(const struct option_spec *spec, const char *text, void *member,
+                       struct error *error)
+{
+    if (text[0] == '\0' || strlen(text) >= spec->size)
+        return fail(error, "expected 1 to %zu bytes", spec->size - 1);
+    strncpy(member, text, spec->size);
+    return true;
+}
+
+static bool parse_address(const struct option_spec *spec UNUSED, const char *text, void *member,
+                          struct error *error)
+{
+    struct in6_addr ip;
+
+    if (!ip_parse(text_is(bytes_of(text), "localhost") ? "127.0.0.1" : text, &ip))
+        return reject(text, "an IPv4 or IPv6 address", error);
+    *(struct in6_addr *)member = ip;
+    return true;
+}
+
+static bool read_port(struct bytes text, uint16_t lowest, uint16_t *port)
+{
+    uint64_t number;
+
+    if (!text_to_number(text_trim(text), UINT16_MAX, &number) || number < lowest)
+        return false;
+    *port = (uint16_t)number;
+    return true;
+}
+
+static bool parse_port(const struct option_spec *spec UNUSED, const char *text, void *member,
+                       struct error *error)
+{
+    return read_port(bytes_of(text), 1, member) || reject(text, "a port from 1 to 65535", error);
+}
+
+static bool parse_port_range(const struct option_spec *spec UNUSED, const char *text, void *member,
+                             struct error *error)
+{
+    const char *dash = strchr(text, '-');
+    struct port_range range;
+
+    if (!dash ||
+        !read_port((struct bytes){(const uint8_t *)text, (size_t)(dash - text)},
+                   FIRST_UNPRIVILEGED_PORT, &range.first) ||
+        !read_port(bytes_of(dash + 1), range.first, &range.last))
+        return reject(text, "FIRST-LAST, rising, between 1024 and 65535", error);
+    *(struct port_range *)member = range;
+    return true;
+}
+
+const struct value_kind boolean_value = {"[yes|no]", parse_boolean};
+const struct value_kind choice_value = {NULL, parse_choice};
+const struct value_kind number_value = {"N", parse_number};
+const struct value_kind duration_value = {"SECONDS", parse_duration};
+const struct value_kind name_value = {"NAME", parse_text};
+const struct value_kind file_value = {"FILE", parse_text};
+const struct value_kind folder_value = {"DIR", parse_text};
+const struct value_kind address_value = {"ADDRESS", parse_address};
+const struct value_kind port_value = {"PORT", parse_port};
+const struct value_kind port_range_value = {"FIRST-LAST", parse_port_range};

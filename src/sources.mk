@@ -1,0 +1,96 @@
+# Everything but main() is in an archive, which the unit tests link too.
+noinst_LIBRARIES += libserver.a
+libserver_a_SOURCES =
+
+libserver_a_SOURCES += \
+	src/base/address.c src/base/address.h \
+	src/base/buffer.c src/base/buffer.h \
+	src/base/clock.c src/base/clock.h \
+	src/base/descriptor.c src/base/descriptor.h \
+	src/base/error.c src/base/error.h \
+	src/base/handle.c src/base/handle.h \
+	src/base/hash.h \
+	src/base/log.c src/base/log.h \
+	src/base/mailbox.c src/base/mailbox.h \
+	src/base/random.c src/base/random.h \
+	src/base/reason.c src/base/reason.h \
+	src/base/siphash.c src/base/siphash.h \
+	src/base/text.c src/base/text.h \
+	src/base/textfile.c src/base/textfile.h \
+	src/base/thread.c src/base/thread.h \
+	src/base/timer.h \
+	src/base/traffic.h \
+	src/base/util.h
+
+libserver_a_SOURCES += \
+	src/wire/cursor.h \
+	src/wire/datagram.h \
+	src/wire/packet.c src/wire/packet.h
+
+libserver_a_SOURCES += \
+	src/lobby/games.c \
+	src/lobby/internal.h \
+	src/lobby/lobby.c src/lobby/lobby.h \
+	src/lobby/news.c \
+	src/lobby/players.c
+
+libserver_a_SOURCES += \
+	src/policy/password.c src/policy/password.h \
+	src/policy/policy.c src/policy/policy.h \
+	src/policy/wordlist.c src/policy/wordlist.h
+
+libserver_a_SOURCES += \
+	src/net/listener.c src/net/listener.h \
+	src/net/stream.c src/net/stream.h
+
+libserver_a_SOURCES += \
+	src/relay/forward.c \
+	src/relay/internal.h \
+	src/relay/own_port.c \
+	src/relay/ports.c src/relay/ports.h \
+	src/relay/relay.c src/relay/relay.h \
+	src/relay/udp.c src/relay/udp.h
+
+libserver_a_SOURCES += \
+	src/resources/downloads.c src/resources/downloads.h \
+	src/resources/library.c src/resources/library.h
+
+libserver_a_SOURCES += \
+	src/store/disk.c src/store/disk.h \
+	src/store/file.c src/store/file.h \
+	src/store/record.c src/store/record.h \
+	src/store/sequence.c src/store/sequence.h
+
+libserver_a_SOURCES += \
+	src/hub/connection.c \
+	src/hub/hub.c src/hub/hub.h \
+	src/hub/internal.h \
+	src/hub/login.c \
+	src/hub/match.c \
+	src/hub/report.c \
+	src/hub/requests.c \
+	src/hub/session.c
+
+libserver_a_SOURCES += \
+	src/admin/admin.h \
+	src/admin/commands.c \
+	src/admin/internal.h \
+	src/admin/manager.c \
+	src/admin/reports.c
+
+libserver_a_SOURCES += \
+	src/daemon/command_line.c src/daemon/command_line.h \
+	src/daemon/inputs.c src/daemon/inputs.h \
+	src/daemon/jail.c src/daemon/jail.h \
+	src/daemon/log_output.c src/daemon/log_output.h \
+	src/daemon/options.c src/daemon/options.h \
+	src/daemon/process.c src/daemon/process.h \
+	src/daemon/server.c src/daemon/server.h \
+	src/daemon/settings.h \
+	src/daemon/values.c
+
+SERVER_LIBS = libserver.a $(EVENT_LIBS) $(OPENSSL_LIBS) $(LOG4C_LIBS) $(JANSSON_LIBS)
+
+bin_PROGRAMS += imperium-server
+imperium_server_SOURCES = src/daemon/main.c
+imperium_server_LDADD = $(SERVER_LIBS)
