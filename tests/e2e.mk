@@ -7,7 +7,4 @@ EXTRA_DIST += \
 	tests/e2e/run \
 	tests/e2e/pytest.ini \
 	$(top_srcdir)/tests/e2e/*.py \
-	$(top_srcdir)/tests/e2e/support/*.py \
-	contrib/stunnel \
-	resources \
-	scripts
+	$(top_srcdir)/tests/e2e/support/*.py

@@ -2,7 +2,8 @@
 
 from support import Stopwatch, T, eventually, u16, u32
 
-SMALL = VIEW = 128
+SMALL = 128
+VIEW = 128 - 1  # One place is kept for a game of the player's own.
 
 
 def crowd(server, size):
