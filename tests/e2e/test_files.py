@@ -109,7 +109,7 @@ def test_a_record_counts_each_side_as_the_server_saw_it(server):
         bob.catch()
         ann.send(T.Data, bytes(10000))
         bob.expect(T.Data)
-    bob.close()
+    bob.send(T.Leave)
     record = server.record(ann.game)
     host, guest = ([int(number) for number in record[key].split()] for key in ("stats1", "stats2"))
     assert len(host) == len(guest) == 14

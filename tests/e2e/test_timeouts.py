@@ -90,7 +90,7 @@ def test_silence_before_start_action_does_not_count(server):
     server.connect().until_closed()
     watch = Stopwatch()
     bob.cast(b"\x00")
-    ann.until_closed()
+    eventually(lambda: server.names() != {"ann", "bob"})
     assert watch.reached(1)
 
 
