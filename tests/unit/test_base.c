@@ -1,0 +1,112 @@
+#include "base/address.h"
+#include "base/handle.h"
+#include "base/siphash.h"
+#include "base/thread.h"
+#include "unit.h"
+
+TEST(base, a_stale_handle_finds_nothing)
+{
+    struct handle_table table = {0};
+    int first;
+    int second;
+    handle old = handle_add(&table, &first);
+
+    handle_remove(&table, old);
+    handle fresh = handle_add(&table, &second);
+    ck_assert_uint_eq((uint32_t)fresh, (uint32_t)old);
+    ck_assert_ptr_null(handle_get(&table, old));
+    ck_assert_ptr_null(handle_get(&table, NO_HANDLE));
+    ck_assert_ptr_eq(handle_get(&table, fresh), &second);
+    handle_table_clear(&table);
+}
+
+TEST(base, a_walk_survives_removals_and_growth)
+{
+    struct handle_table table = {0};
+    int visits[300] = {0};
+    handle handles[300];
+    int *object;
+
+    for (size_t i = 0; i < 60; i++)
+        handles[i] = handle_add(&table, &visits[i]);
+    for (uint32_t cursor = 0; (object = handle_next(&table, &cursor));) {
+        if (++*object == 1 && object == &visits[10]) {
+            handle_remove(&table, handles[10]);
+            for (size_t i = 60; i < 300; i++)
+                handles[i] = handle_add(&table, &visits[i]);
+        }
+    }
+    for (size_t i = 0; i < 60; i++)
+        ck_assert_int_eq(visits[i], 1);
+    handle_table_clear(&table);
+}
+
+TEST(base, a_buffer_is_a_queue_that_holds_nothing_when_empty)
+{
+    struct buffer buffer = {0};
+    uint8_t in = 0;
+    uint8_t out = 0;
+
+    for (int round = 0; round < 2000; round++) {
+        for (int i = 0; i < 3; i++, in++)
+            ck_assert(buffer_append(&buffer, (struct bytes){&in, 1}));
+        ck_assert_uint_eq(buffer_bytes(&buffer).data[0], out++);
+        buffer_consume(&buffer, 1);
+    }
+    ck_assert_uint_eq(buffer.size, 4000);
+    buffer_consume(&buffer, 4000);
+    ck_assert_ptr_null(buffer.memory);
+}
+
+TEST(base, addresses_of_both_families_read_and_print)
+{
+    static const char *const cases[][2] = {{"192.0.2.1", "192.0.2.1:80"},
+                                           {"::ffff:192.0.2.1", "192.0.2.1:80"},
+                                           {"[2001:DB8::1]", "[2001:db8::1]:80"}};
+    struct address address = {.port = 80};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        ck_assert(ip_parse(cases[i][0], &address.ip));
+        struct address_text printed = address_format(&address);
+        ck_assert_str_eq(printed.text, cases[i][1]);
+    }
+    ck_assert(!ip_parse("192.0.2", &address.ip) && !ip_parse("", &address.ip) &&
+              !ip_parse("[]", &address.ip));
+}
+
+/* The vectors of SipHash's reference implementation. */
+TEST(base, siphash_gives_the_published_values)
+{
+    struct siphash_key key = {{0x0706050403020100, 0x0f0e0d0c0b0a0908}};
+    uint8_t message[15];
+
+    for (size_t i = 0; i < sizeof message; i++)
+        message[i] = (uint8_t)i;
+    ck_assert_uint_eq(siphash(&key, message, 0), 0x726fdb47dd0e0e31);
+    ck_assert_uint_eq(siphash(&key, message, 15), 0xa129ca6149be45e5);
+}
+
+enum {
+    LETTERS = 20000
+};
+
+static struct letter letters[LETTERS];
+static size_t delivered_in_order;
+
+static void on_letter(struct letter *letter)
+{
+    delivered_in_order += letter == &letters[delivered_in_order];
+}
+
+TEST(base, letters_reach_another_thread_in_order)
+{
+    struct loop_thread thread;
+
+    ck_assert(loop_thread_open(&thread) && loop_thread_start(&thread, "test"));
+    for (size_t i = 0; i < LETTERS; i++) {
+        letters[i].deliver = on_letter;
+        mailbox_post(thread.inbox, &letters[i]);
+    }
+    loop_thread_close(&thread);
+    ck_assert_uint_eq(delivered_in_order, LETTERS);
+}

@@ -1,0 +1,65 @@
+#include "daemon/command_line.h"
+#include "unit.h"
+
+static struct settings settings;
+static struct error error;
+
+/* The words are separated by single spaces. */
+static bool parse(const char *text)
+{
+    static char words[256];
+    char *argv[16] = {"imperium-server"};
+    struct command_line line;
+    int argc = 1;
+
+    snprintf(words, sizeof words, "%s", text);
+    for (char *rest = words; rest;)
+        argv[argc++] = strsep(&rest, " ");
+    options_set_initial(&settings);
+    return command_line_parse(&line, argc, argv, &error) &&
+           command_line_apply(&line, &settings, &error);
+}
+
+TEST(options, a_switch_takes_its_value_in_every_form)
+{
+    static const char *const yes[] = {"-d",   "-d -p 1",          "-d yes",        "-d=1",
+                                      "-dON", "--daemonize true", "--daemonize=on"};
+    static const char *const no[] = {"-p 1", "-d no", "-d=0", "--daemonize False",
+                                     "--daemonize=off"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(yes); i++)
+        ck_assert_msg(parse(yes[i]) && settings.daemonize, "%s", yes[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(no); i++)
+        ck_assert_msg(parse(no[i]) && !settings.daemonize, "%s", no[i]);
+}
+
+TEST(options, values_reach_their_settings)
+{
+    ck_assert(parse("-p 7 --udp-ports=2000-2001 --udp-bind first --idle-timeout 2m -w /srv"));
+    ck_assert_uint_eq(settings.port, 7);
+    ck_assert(settings.relay.ports.first == 2000 && settings.relay.ports.last == 2001);
+    ck_assert_int_eq(settings.hub.udp_bind, UDP_BIND_FIRST);
+    ck_assert_uint_eq(settings.hub.idle_timeout_ms, 120000);
+    ck_assert_str_eq(settings.working_dir, "/srv");
+}
+
+TEST(options, an_error_names_the_option_and_the_cause)
+{
+    static const char *const cases[][2] = {
+        {"-p 65536", "--port: expected a port"},
+        {"-d maybe", "--daemonize: expected yes or no, not \"maybe\""},
+        {"--udp-ports 3000-2000", "--udp-ports: expected FIRST-LAST"},
+        {"--log-level loud", "one of error, warning, info, debug"},
+        {"--max-players 0", "from 1 to"},
+        {"--idle-timeout 0", "--idle-timeout: expected a time"},
+        {"-i example", "an IPv4 or IPv6 address"},
+        {"-p 1 --nonsense", "unknown option \"--nonsense\""},
+        {"--port", "--port needs a value"},
+        {"stray", "unexpected argument \"stray\""},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        ck_assert(!parse(cases[i][0]));
+        assert_holds(error.text, cases[i][1]);
+    }
+}

@@ -1,0 +1,78 @@
+#include <event2/event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "store/file.h"
+#include "store/sequence.h"
+#include "unit.h"
+
+static struct {
+    char folder[32];
+    char path[64];
+    struct event_base *loop;
+    struct disk *disk;
+    struct sequence *sequence;
+} store = {.folder = "/tmp/imperium-unit-XXXXXX"};
+
+static void open_sequence(const char *content)
+{
+    struct error error;
+
+    ck_assert_ptr_nonnull(mkdtemp(store.folder));
+    snprintf(store.path, sizeof store.path, "%s/games.seq", store.folder);
+    ck_assert(file_replace(store.path, bytes_of(content), 0600, SURVIVE_CRASH));
+    store.loop = event_base_new();
+    store.disk = disk_new(store.loop, &error);
+    store.sequence = sequence_open(store.disk, store.path, &error);
+    ck_assert_msg(store.sequence, "%s", error.text);
+}
+
+static uint64_t stored(void)
+{
+    struct error error;
+    uint64_t number;
+
+    ck_assert(sequence_read(store.path, &number, &error));
+    return number;
+}
+
+static uint32_t next_id(void)
+{
+    uint32_t id;
+
+    while ((id = sequence_next(store.sequence)) == 0)
+        event_base_loop(store.loop, EVLOOP_ONCE);
+    return id;
+}
+
+/* Returns what the file holds at the end. */
+static uint64_t close_sequence(void)
+{
+    disk_stop(store.disk);
+    sequence_close(store.sequence);
+    disk_free(store.disk);
+    event_base_free(store.loop);
+
+    uint64_t last = stored();
+    ck_assert(unlink(store.path) == 0 && rmdir(store.folder) == 0);
+    return last;
+}
+
+TEST(store, the_file_is_above_every_id_at_every_moment)
+{
+    open_sequence("4100");
+    for (uint32_t expected = 4100; expected < 7100; expected++) {
+        ck_assert_uint_eq(next_id(), expected);
+        ck_assert_uint_gt(stored(), expected);
+    }
+    ck_assert_uint_eq(close_sequence(), 7100);
+}
+
+TEST(store, ids_start_again_after_the_last)
+{
+    open_sequence("4294967295");
+    ck_assert_uint_eq(next_id(), UINT32_MAX);
+    ck_assert_uint_eq(next_id(), 1);
+    ck_assert_uint_eq(close_sequence(), 2);
+}
