@@ -10,5 +10,5 @@ struct admin *admin_new(struct net *net, struct hub *hub, struct error *error);
 /* Closes every connection. */
 void admin_free(struct admin *admin);
 
-/* A listener's on_arrival. */
-void admin_accept(void *admin, const struct arrival *arrival);
+/* A listener's on_arrival, with the admin as its context. */
+void admin_accept(void *context, const struct arrival *arrival);

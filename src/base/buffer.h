@@ -14,7 +14,8 @@ struct buffer {
 /* Valid until the buffer changes. */
 static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {
-    return (struct bytes){buffer->memory ? buffer->memory + buffer->start : NULL, buffer->size};
+    return buffer->memory ? (struct bytes){buffer->memory + buffer->start, buffer->size}
+                          : bytes_of("");
 }
 
 /* Room for `size` (at least 1) more bytes, which count once committed. NULL when out of memory. */

@@ -44,8 +44,8 @@ struct hub *hub_new(const struct hub_parts *parts, const struct hub_settings *se
 void hub_stop(struct hub *hub);
 void hub_free(struct hub *hub);
 
-/* A listener's on_arrival. */
-void hub_accept(void *hub, const struct arrival *arrival);
+/* A listener's on_arrival, with the hub as its context. */
+void hub_accept(void *context, const struct arrival *arrival);
 
 /* Reports */
 

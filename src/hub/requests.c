@@ -86,14 +86,14 @@ static const struct request {
     bool open_to_all; /* needs no login */
     bool answered;    /* adds to the sender's own output */
 } requests[PACKET_TYPE_COUNT] = {
-    [PACKET_LOGIN] = {login_request, .open_to_all = true, .answered = true},
-    [PACKET_ANNOUNCE] = {announce, .answered = true},
-    [PACKET_LEAVE] = {leave, .answered = true},
-    [PACKET_JOIN] = {join, .answered = true},
-    [PACKET_DATA] = {data},
-    [PACKET_READY_TO_START] = {ready},
-    [PACKET_GET_RESOURCE] = {get_resource},
-    [PACKET_KEEP_ALIVE] = {keep_alive, .open_to_all = true},
+    [PACKET_LOGIN] = {.handle = login_request, .open_to_all = true, .answered = true},
+    [PACKET_ANNOUNCE] = {.handle = announce, .answered = true},
+    [PACKET_LEAVE] = {.handle = leave, .answered = true},
+    [PACKET_JOIN] = {.handle = join, .answered = true},
+    [PACKET_DATA] = {.handle = data},
+    [PACKET_READY_TO_START] = {.handle = ready},
+    [PACKET_GET_RESOURCE] = {.handle = get_resource},
+    [PACKET_KEEP_ALIVE] = {.handle = keep_alive, .open_to_all = true},
 };
 
 bool request_is_known(enum packet_type type)

@@ -286,7 +286,7 @@ static void on_next_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *arg
 
     for (size_t left = net->line_length; left > 0 && net->line_length > 0; left--) {
         struct stream *stream = TAILQ_FIRST(&net->line);
-        leave_line(stream);
+        leave_line(stream); /* NOLINT(clang-analyzer-unix.Malloc): it loses track of TAILQ */
         serve(stream);
     }
     if (net->line_length > 0)

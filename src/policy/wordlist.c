@@ -95,7 +95,9 @@ struct wordlist *wordlist_load(struct textfile *file, const char *name, struct e
     size_t most = MIN(file->content.size / 2 + 1, WORDLIST_MAX_WORDS);
     struct wordlist *list = calloc(1, sizeof *list + most * sizeof list->words[0]);
 
-    if (list ? read_words(list, file, name, error) : fail_errno(error, "cannot read %s", name)) {
+    if (!list) {
+        fail_errno(error, "cannot read %s", name);
+    } else if (read_words(list, file, name, error)) {
         sort_and_thin(list);
         return list;
     }

@@ -142,7 +142,8 @@ static void write_fields(struct writer *writer, const struct packet *packet)
 
 size_t packet_size(const struct packet *packet)
 {
-    struct writer counter = {.size = PACKET_HEADER_SIZE};
+    uint8_t nowhere;
+    struct writer counter = {.out = &nowhere, .size = PACKET_HEADER_SIZE};
 
     write_fields(&counter, packet);
     return counter.size;

@@ -50,7 +50,8 @@ TEST(base, a_buffer_is_a_queue_that_holds_nothing_when_empty)
     for (int round = 0; round < 2000; round++) {
         for (int i = 0; i < 3; i++, in++)
             ck_assert(buffer_append(&buffer, (struct bytes){&in, 1}));
-        ck_assert_uint_eq(buffer_bytes(&buffer).data[0], out++);
+        ck_assert_int_eq(memcmp(buffer_bytes(&buffer).data, &out, 1), 0);
+        out++;
         buffer_consume(&buffer, 1);
     }
     ck_assert_uint_eq(buffer.size, 4000);
