@@ -74,8 +74,13 @@ configure_in() {
     mkdir -p "$folder" && (cd "$folder" && quietly ../../configure "${flags[@]}")
 }
 
-# build NAME [TARGET...]: builds in build/NAME.
+# build NAME TARGET...: builds in build/NAME.
+# One target at a time: `all` runs a second make, which would race the first for the same files.
 build() {
+    local target
     say "Building in build/$1"
-    configure_in "$1" && quietly make -C "$root/build/$1" -j"$(nproc)" "${@:2}"
+    configure_in "$1" || return
+    for target in "${@:2}"; do
+        quietly make -C "$root/build/$1" -j"$(nproc)" "$target" || return
+    done
 }

@@ -12,7 +12,10 @@ from support import BUILD, SOURCE
 def test_the_installed_server_runs_away_from_the_checkout(server, scratch):
     stage = scratch / "stage"
     environment = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "MFLAGS")}
-    subprocess.run(["make", "-s", "-C", BUILD, "install", f"DESTDIR={stage}"], env=environment, check=True)
+    # Other tests are running the programs, so make must not rebuild them.
+    as_built = " ".join(f"--old-file={program.name}" for program in BUILD.glob("imperium-*"))
+    command = ["make", "-s", "-C", BUILD, "--old-file=all-am", f"AM_MAKEFLAGS={as_built}"]
+    subprocess.run([*command, "install", f"DESTDIR={stage}"], env=environment, check=True)
     (server.program,) = stage.glob("**/*bin/imperium-server")
     (sample,) = stage.glob("**/maps/sample.map")
     server.write("resources/maps/sample.map", sample.read_bytes())
