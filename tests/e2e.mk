@@ -3,6 +3,10 @@
 TESTS += tests/e2e/run
 AM_TESTS_ENVIRONMENT = PYTHON='$(PYTHON)' IMPERIUM_BUILD='$(abs_top_builddir)'; export PYTHON IMPERIUM_BUILD;
 
+# A test's own output goes to its log, so the reason for a skip needs a way to the terminal.
+AM_TESTS_FD_REDIRECT = 9>&2
+AM_TESTS_ENVIRONMENT += NOTICE_FD=9; export NOTICE_FD;
+
 EXTRA_DIST += \
 	tests/e2e/run \
 	tests/e2e/pytest.ini \

@@ -23,5 +23,6 @@ def test_the_installed_server_runs_away_from_the_checkout(server, scratch):
     ann, bob = server.start().match()
     assert ann.fetch("maps/sample.map") == (SOURCE / "resources/maps/sample.map").read_bytes()
     ann.plays_with(bob)
-    in_use = (server.process.proc / "maps").read_text() + "\n".join(server.process.descriptors())
-    assert f"{SOURCE}/" not in in_use and f"{BUILD}/" not in in_use
+    in_use = (server.process.proc / "maps").read_text().split() + server.process.descriptors()
+    assert str(server.program) in in_use
+    assert [path for path in in_use if path.startswith((f"{SOURCE}/", f"{BUILD}/"))] == []
