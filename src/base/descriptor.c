@@ -8,7 +8,11 @@ bool descriptor_is_reserved(int fd, enum descriptor_reserve reserve)
 {
     struct rlimit limit;
 
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd + reserve >= limit.rlim_cur;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return false;
+    if (reserve == RESERVE_FOR_CONNECTING)
+        limit.rlim_cur -= limit.rlim_cur / 16;
+    return (rlim_t)fd + reserve >= limit.rlim_cur;
 }
 
 int descriptor_keep(int fd, enum descriptor_reserve reserve)

@@ -8,8 +8,8 @@
 
 /* How many descriptors each kind of use must leave to the kinds below it. */
 enum descriptor_reserve {
-    RESERVE_FOR_CONNECTING = 20,
-    RESERVE_FOR_PLAYING = 10, /* seats and downloads */
+    RESERVE_FOR_CONNECTING = 20, /* and a sixteenth of the limit */
+    RESERVE_FOR_PLAYING = 10,    /* seats and downloads */
     RESERVE_FOR_MANAGING = 5,
 };
 

@@ -16,6 +16,15 @@ static const struct {
     [REASON_NOT_LOGGED_IN] = {"not_logged_in", "request before login"},
     [REASON_NO_MEMORY] = {"no_memory", "the server is out of memory"},
     [REASON_SHUTDOWN] = {"shutdown", "the server is stopping"},
+    [REASON_KICKED] = {"kicked", "kicked by the operator"},
+    [REASON_BANNED] = {"banned", "the address is banned"},
+    [REASON_TOO_MANY_CONNECTIONS] = {"too_many_connections",
+                                     "too many connections from the address"},
+    [REASON_TLS_FAILED] = {"tls_failed", "TLS failed"},
+    [REASON_BAD_PROXY_HEADER] = {"bad_proxy_header", "no valid PROXY header"},
+    [REASON_UNTRUSTED_PROXY] = {"untrusted_proxy", "not a trusted proxy (--proxy-from)"},
+    [REASON_HANDSHAKE_TIMEOUT] = {"handshake_timeout", "handshake time-out"},
+    [REASON_TOO_MANY_HANDSHAKES] = {"too_many_handshakes", "too many handshakes at once"},
 };
 
 const char *reason_label(enum reason reason)

@@ -51,21 +51,22 @@ size_t text_encode(uint32_t character, uint8_t out[static UTF8_MAX])
     return length;
 }
 
+/* With Unicode's own line breaks, which could forge a line in a record. */
 static bool is_control(uint32_t c)
 {
-    return c < 0x20 || (c >= 0x7f && c <= 0x9f);
+    return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x2028 || c == 0x2029;
 }
 
 static bool is_space(uint32_t c)
 {
-    return c == ' ' || c == 0xa0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x202f ||
+    return c == ' ' || c == 0xa0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200b) || c == 0x202f ||
            c == 0x205f || c == 0x3000;
 }
 
-/* Line and paragraph separators, and the marks that reorder what follows them. */
+/* The marks that reorder what follows them. */
 static bool moves_text(uint32_t c)
 {
-    return (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
 bool text_is_presentable(struct bytes text, size_t max_characters)
@@ -143,14 +144,23 @@ bool text_to_number(struct bytes text, uint64_t max, uint64_t *number)
 static uint64_t unit_in_ms(struct bytes name)
 {
     static const struct {
-        const char *name;
         uint64_t ms;
-    } units[] = {{"", 1000},     {"ms", 1},       {"s", 1000},     {"m", 60000},
-                 {"h", 3600000}, {"d", 86400000}, {"w", 604800000}};
+        const char *names[7];
+    } units[] = {
+        {1, {"ms"}},
+        {1000, {"", "s", "sec", "secs", "second", "seconds"}},
+        {60000, {"m", "min", "mins", "minute", "minutes"}},
+        {3600000, {"h", "hr", "hrs", "hour", "hours"}},
+        {86400000, {"d", "day", "days"}},
+        {604800000, {"w", "week", "weeks"}},
+        {2592000000, {"month", "months"}},
+        {31536000000, {"y", "year", "years"}},
+    };
 
     for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-        if (text_is(name, units[i].name))
-            return units[i].ms;
+        for (const char *const *known = units[i].names; *known; known++)
+            if (text_is(name, *known))
+                return units[i].ms;
     return 0;
 }
 
@@ -159,7 +169,7 @@ bool text_to_duration(struct bytes text, uint64_t *ms)
     struct bytes fraction = {0};
     uint64_t whole;
 
-    if (!text_to_number(take_digits(&text), UINT32_MAX, &whole))
+    if (!text_to_number(take_digits(&text), 100000000, &whole)) /* fits in any unit */
         return false;
     if (text.size > 0 && text.data[0] == '.') {
         text = bytes_after(text, 1);

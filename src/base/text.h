@@ -31,7 +31,7 @@ struct bytes text_take_word(struct bytes *text);
 /* Decimal digits and nothing else, at most `max`. */
 bool text_to_number(struct bytes text, uint64_t max, uint64_t *number);
 
-/* A number of seconds, or one followed by ms, s, m, h, d or w. It may have a fraction. */
+/* A number of seconds, or one with a unit: "500ms", "1.5h", "10 minutes". */
 bool text_to_duration(struct bytes text, uint64_t *ms);
 
 struct quoted {

@@ -87,10 +87,19 @@ static struct bytes take_line(struct textfile *file)
     return (struct bytes){rest.data, size};
 }
 
+/* Text that is pasted from a page often ends in no-break spaces. */
+static struct bytes trim_line(struct bytes line)
+{
+    line = text_trim(line);
+    while (line.size >= 2 && starts_with(bytes_after(line, line.size - 2), "\xc2\xa0"))
+        line = text_trim((struct bytes){line.data, line.size - 2});
+    return line;
+}
+
 bool textfile_next(struct textfile *file, struct bytes *line)
 {
     while (file->position < file->content.size) {
-        *line = text_trim(take_line(file));
+        *line = trim_line(take_line(file));
         if (line->size > 0)
             return true;
     }

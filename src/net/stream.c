@@ -11,6 +11,7 @@
 #include "base/buffer.h"
 #include "base/descriptor.h"
 #include "base/timer.h"
+#include "net/transport.h"
 
 enum {
     READ_SIZE = 64 * 1024,
@@ -37,7 +38,7 @@ struct stream {
     TAILQ_ENTRY(stream) in_line;
     uint64_t progress_ms; /* while blocked: when the peer last took some output */
     uint64_t deadline_ms; /* once closed: when to give up */
-    int fd;
+    struct transport transport;
     int in_kernel; /* while blocked: the bytes that the peer has not acknowledged */
     enum phase phase;
     enum reason end_reason;
@@ -86,7 +87,7 @@ static void stream_free(struct stream *stream)
     LIST_REMOVE(stream, in_net);
     event_discard(stream->readable);
     event_discard(stream->writable);
-    descriptor_close(stream->fd);
+    transport_close(stream->transport);
     buffer_clear(&stream->input);
     buffer_clear(&stream->output);
     free(stream);
@@ -156,14 +157,14 @@ static void take_input(struct stream *stream, struct bytes input)
 static void receive(struct stream *stream)
 {
     uint8_t *scratch = stream->net->scratch;
-    ssize_t size = recv(stream->fd, scratch, READ_SIZE, 0);
+    ssize_t size = transport_receive(stream->transport, scratch, READ_SIZE);
 
     if (size > 0 && stream->phase == PHASE_OPEN)
         take_input(stream, (struct bytes){scratch, (size_t)size});
     else if (size == 0 && !stream->deaf)
         end(stream, REASON_CLOSED);
     else if (size == 0 || (size < 0 && errno != EAGAIN))
-        abandon(stream, REASON_RESET);
+        abandon(stream, size < 0 && errno == EPROTO ? REASON_TLS_FAILED : REASON_RESET);
 }
 
 /* Output */
@@ -172,7 +173,7 @@ static int bytes_in_kernel(const struct stream *stream)
 {
     int size = 0;
 
-    ioctl(stream->fd, SIOCOUTQ, &size);
+    ioctl(stream->transport.fd, SIOCOUTQ, &size);
     return size;
 }
 
@@ -188,12 +189,12 @@ static void await_room(struct stream *stream)
 static void transmit(struct stream *stream)
 {
     struct bytes output = buffer_bytes(&stream->output);
-    ssize_t sent = send(stream->fd, output.data, output.size, MSG_NOSIGNAL);
+    ssize_t sent = transport_send(stream->transport, output);
 
     if (sent < 0 && errno != EAGAIN) {
         /* The peer is gone, but what it sent before that must still be read. */
         stop_sending(stream);
-        shutdown(stream->fd, SHUT_RD);
+        shutdown(stream->transport.fd, SHUT_RD);
     } else {
         buffer_consume(&stream->output, (size_t)MAX(sent, 0));
     }
@@ -242,7 +243,7 @@ static void settle(struct stream *stream)
     if (flushed && stream->phase == PHASE_FLUSHING) {
         stream->phase = PHASE_LINGERING;
         stream->deadline_ms = now + LINGER_MS;
-        shutdown(stream->fd, SHUT_WR);
+        transport_finish(&stream->transport);
     }
     if (!stream->ended)
         timer_at(stream->readable, stream->deadline_ms);
@@ -315,7 +316,7 @@ void net_free(struct net *net)
         return;
     for (struct stream *next, *stream = LIST_FIRST(&net->streams); stream; stream = next) {
         next = LIST_NEXT(stream, in_net);
-        recv(stream->fd, net->scratch, READ_SIZE, 0); /* as good as lingering, now */
+        recv(stream->transport.fd, net->scratch, READ_SIZE, 0); /* as good as lingering, now */
         stream_free(stream);
     }
     event_free(net->next_turn);
@@ -348,7 +349,7 @@ struct stream *stream_new(struct net *net, int fd, const struct stream_handlers 
         descriptor_close(fd);
         return NULL;
     }
-    *stream = (struct stream){.net = net, .fd = fd, .handlers = handlers, .owner = owner};
+    *stream = (struct stream){.net = net, .transport.fd = fd, .handlers = handlers, .owner = owner};
     LIST_INSERT_HEAD(&net->streams, stream, in_net);
     stream->readable = event_new(net->loop, fd, EV_READ | EV_PERSIST, on_readable, stream);
     stream->writable = event_new(net->loop, fd, EV_WRITE, on_writable, stream);
@@ -357,6 +358,11 @@ struct stream *stream_new(struct net *net, int fd, const struct stream_handlers 
         return NULL;
     }
     return stream;
+}
+
+void stream_use_tls(struct stream *stream, SSL *tls)
+{
+    stream->transport.tls = tls;
 }
 
 void stream_close(struct stream *stream)
@@ -387,6 +393,11 @@ void stream_resume(struct stream *stream)
 bool stream_is_paused(const struct stream *stream)
 {
     return stream->paused;
+}
+
+bool stream_is_deaf(const struct stream *stream)
+{
+    return stream->deaf;
 }
 
 uint8_t *stream_reserve(struct stream *stream, size_t size)
@@ -420,4 +431,9 @@ void stream_write(struct stream *stream, struct bytes bytes)
 size_t stream_queued(const struct stream *stream)
 {
     return stream->output.size;
+}
+
+bool stream_is_blocked(const struct stream *stream)
+{
+    return stream->blocked;
 }

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <openssl/types.h>
+
 #include "base/reason.h"
 #include "base/util.h"
 
@@ -43,12 +45,18 @@ bool net_has_unsent_output(const struct net *net);
 struct stream *stream_new(struct net *net, int fd, const struct stream_handlers *handlers,
                           void *owner);
 
+/* Takes `tls`, whose handshake on this socket is done. Before the first turn of the loop. */
+void stream_use_tls(struct stream *stream, SSL *tls);
+
 /* No handler runs after this. The stream sends what is queued and then frees itself. */
 void stream_close(struct stream *stream);
 
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 bool stream_is_paused(const struct stream *stream);
+
+/* Whether the peer is known to be gone. What it sent before that is still delivered. */
+bool stream_is_deaf(const struct stream *stream);
 
 /* Writing. The owner bounds the queue. Without memory the stream ends, with REASON_NO_MEMORY. */
 
@@ -59,3 +67,6 @@ uint8_t *stream_reserve(struct stream *stream, size_t size);
 void stream_commit(struct stream *stream, size_t size);
 
 size_t stream_queued(const struct stream *stream);
+
+/* Whether output waits because the socket is full. */
+bool stream_is_blocked(const struct stream *stream);

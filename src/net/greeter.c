@@ -1,0 +1,210 @@
+#include "net/greeter.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "base/buffer.h"
+#include "base/thread.h"
+#include "base/timer.h"
+#include "net/tls.h"
+#include "wire/proxy.h"
+
+struct job {
+    struct greeter *greeter;
+    struct greeting greeting;
+    uint64_t deadline_ms;
+    uint32_t max_at_once;
+    struct event *ready;
+    struct buffer header; /* as far as it has come */
+    struct letter there, back;
+    TAILQ_ENTRY(job) in_progress;
+};
+
+struct greeter {
+    struct loop_thread thread;
+    struct mailbox *main_inbox;
+    TAILQ_HEAD(, job) jobs; /* oldest first */
+    uint32_t job_count;
+};
+
+/* On the greeter's thread */
+
+static void hand_back(struct job *job)
+{
+    struct greeter *greeter = job->greeter;
+
+    TAILQ_REMOVE(&greeter->jobs, job, in_progress);
+    greeter->job_count--;
+    event_discard(job->ready);
+    buffer_clear(&job->header);
+    mailbox_post(greeter->main_inbox, &job->back);
+}
+
+static void succeed(struct job *job)
+{
+    job->greeting.succeeded = true;
+    hand_back(job);
+}
+
+static void give_up(struct job *job, enum reason reason)
+{
+    job->greeting.failure = reason;
+    hand_back(job);
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *argument);
+
+static void wait_for(struct job *job, short what)
+{
+    event_discard(job->ready);
+    job->ready =
+        event_new(job->greeter->thread.loop, job->greeting.arrival.fd, what, on_ready, job);
+    if (job->ready)
+        timer_at(job->ready, job->deadline_ms);
+    else
+        give_up(job, REASON_NO_MEMORY);
+}
+
+static void continue_handshake(struct job *job)
+{
+    SSL *tls = job->greeting.tls;
+
+    ERR_clear_error();
+    switch (SSL_get_error(tls, SSL_accept(tls))) {
+    case SSL_ERROR_NONE:
+        succeed(job);
+        break;
+    case SSL_ERROR_WANT_READ:
+        wait_for(job, EV_READ);
+        break;
+    case SSL_ERROR_WANT_WRITE:
+        wait_for(job, EV_WRITE);
+        break;
+    case SSL_ERROR_SSL:
+        job->greeting.detail = tls_last_failure();
+        give_up(job, REASON_TLS_FAILED);
+        break;
+    default:
+        give_up(job, REASON_CLOSED);
+    }
+}
+
+/* Looks before it reads, because packets may follow the header and must stay in the socket. */
+static void continue_header(struct job *job)
+{
+    struct arrival *arrival = &job->greeting.arrival;
+    struct proxy_header header;
+    size_t before = job->header.size;
+    uint8_t *room = buffer_reserve(&job->header, PROXY_MAX_HEADER - before);
+    ssize_t size = room ? recv(arrival->fd, room, PROXY_MAX_HEADER - before, MSG_PEEK) : -1;
+
+    if (size == 0 || (size < 0 && errno != EAGAIN)) {
+        give_up(job, room ? REASON_CLOSED : REASON_NO_MEMORY);
+        return;
+    }
+    buffer_commit(&job->header, (size_t)MAX(size, 0));
+
+    enum proxy_result result = proxy_parse(buffer_bytes(&job->header), &header);
+    size_t taken = (result == PROXY_WHOLE ? header.size : job->header.size) - before;
+    if (result == PROXY_INVALID ||
+        (taken > 0 && recv(arrival->fd, room, taken, 0) != (ssize_t)taken)) {
+        give_up(job, REASON_BAD_PROXY_HEADER);
+    } else if (result == PROXY_PARTIAL) {
+        wait_for(job, EV_READ);
+    } else {
+        arrival->peer = header.has_addresses ? header.source : arrival->peer;
+        arrival->peer_unknown =
+            !header.has_addresses || ip_equal(&header.source.ip, &header.destination.ip);
+        succeed(job);
+    }
+}
+
+static void on_ready(evutil_socket_t fd UNUSED, short what, void *argument)
+{
+    struct job *job = argument;
+
+    if (what == EV_TIMEOUT || clock_ms() > job->deadline_ms)
+        give_up(job, REASON_HANDSHAKE_TIMEOUT);
+    else if (job->greeting.tls)
+        continue_handshake(job);
+    else
+        continue_header(job);
+}
+
+/* Closing the oldest, not the newest, means that idle connections cannot keep players out. */
+static void on_there(struct letter *letter)
+{
+    struct job *job = CONTAINER_OF(letter, struct job, there);
+    struct greeter *greeter = job->greeter;
+
+    while (greeter->job_count >= job->max_at_once)
+        give_up(TAILQ_FIRST(&greeter->jobs), REASON_TOO_MANY_HANDSHAKES);
+    TAILQ_INSERT_TAIL(&greeter->jobs, job, in_progress);
+    greeter->job_count++;
+    wait_for(job, EV_READ);
+}
+
+/* On the main thread */
+
+static void on_back(struct letter *letter)
+{
+    struct job *job = CONTAINER_OF(letter, struct job, back);
+
+    job->greeting.on_done(job->greeting.context, &job->greeting);
+    free(job);
+}
+
+void greeter_submit(struct greeter *greeter, const struct greeting *greeting,
+                    struct greeting_limits limits)
+{
+    struct job *job = malloc(sizeof *job);
+
+    if (!job) {
+        struct greeting failed = *greeting;
+
+        failed.failure = REASON_NO_MEMORY;
+        failed.on_done(failed.context, &failed);
+        return;
+    }
+    *job = (struct job){.greeter = greeter,
+                        .greeting = *greeting,
+                        .deadline_ms = clock_ms() + limits.timeout_ms,
+                        .max_at_once = limits.max_at_once,
+                        .there.deliver = on_there,
+                        .back.deliver = on_back};
+    mailbox_post(greeter->thread.inbox, &job->there);
+}
+
+struct greeter *greeter_new(struct event_base *loop, struct error *error)
+{
+    struct greeter *greeter = calloc(1, sizeof *greeter);
+
+    if (greeter) {
+        TAILQ_INIT(&greeter->jobs);
+        greeter->main_inbox = mailbox_new(loop);
+    }
+    if (!greeter || !greeter->main_inbox || !loop_thread_open(&greeter->thread) ||
+        !loop_thread_start(&greeter->thread, "greeter")) {
+        fail_errno(error, "cannot start the thread for handshakes");
+        greeter_free(greeter);
+        return NULL;
+    }
+    return greeter;
+}
+
+void greeter_free(struct greeter *greeter)
+{
+    if (!greeter)
+        return;
+    loop_thread_stop(&greeter->thread);
+    while (greeter->job_count > 0)
+        give_up(TAILQ_FIRST(&greeter->jobs), REASON_SHUTDOWN);
+    if (greeter->main_inbox)
+        mailbox_deliver(greeter->main_inbox);
+    loop_thread_close(&greeter->thread);
+    mailbox_free(greeter->main_inbox);
+    free(greeter);
+}

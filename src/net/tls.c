@@ -1,0 +1,96 @@
+#include "net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <time.h>
+
+const char *tls_last_failure(void)
+{
+    const char *text = ERR_reason_error_string(ERR_peek_error());
+
+    ERR_clear_error();
+    return text ? text : "no cause given";
+}
+
+static BIO *open_pem(struct pem pem)
+{
+    ERR_clear_error();
+    return BIO_new_mem_buf(pem.text.data, (int)pem.text.size);
+}
+
+static bool use_chain(SSL_CTX *context, struct pem chain, struct error *error)
+{
+    BIO *in = open_pem(chain);
+    X509 *certificate;
+    size_t count = 0;
+    bool ok = in != NULL;
+
+    while (ok && (certificate = PEM_read_bio_X509(in, NULL, NULL, ""))) {
+        ok = count++ == 0 ? SSL_CTX_use_certificate(context, certificate)
+                          : SSL_CTX_add1_chain_cert(context, certificate);
+        X509_free(certificate);
+    }
+    BIO_free(in);
+    if (!ok || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+        return fail(error, "cannot use the certificate in %s: %s", chain.name, tls_last_failure());
+    return count > 0 || fail(error, "%s holds no certificate in PEM form", chain.name);
+}
+
+/* The empty passphrase keeps OpenSSL from asking the terminal for one. */
+static bool use_key(SSL_CTX *context, struct pem key, const char *chain_name, struct error *error)
+{
+    BIO *in = open_pem(key);
+    EVP_PKEY *secret = in ? PEM_read_bio_PrivateKey(in, NULL, NULL, "") : NULL;
+    bool ok =
+        secret && SSL_CTX_use_PrivateKey(context, secret) && SSL_CTX_check_private_key(context);
+
+    if (!secret)
+        fail(error, "%s holds no private key in PEM form without a passphrase (--tls-key)",
+             key.name);
+    else if (!ok)
+        fail(error, "the key in %s does not match the certificate in %s", key.name, chain_name);
+    EVP_PKEY_free(secret);
+    BIO_free(in);
+    return ok;
+}
+
+static void configure(SSL_CTX *context)
+{
+    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF |
+                                     SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+
+    /* Otherwise a peer could keep one read going for ever, with records that carry no data. */
+    SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+}
+
+SSL_CTX *tls_context_new(struct pem chain, struct pem key, struct error *error)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+
+    if (!context) {
+        fail(error, "cannot set up TLS: %s", tls_last_failure());
+        return NULL;
+    }
+    configure(context);
+    if (!use_chain(context, chain, error) || !use_key(context, key, chain.name, error)) {
+        SSL_CTX_free(context);
+        context = NULL;
+    }
+    ERR_clear_error();
+    return context;
+}
+
+int64_t tls_expiry(const SSL_CTX *context)
+{
+    struct tm expiry = {0};
+
+    ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(context)), &expiry);
+    return timegm(&expiry);
+}

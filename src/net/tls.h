@@ -1,0 +1,21 @@
+/* The server's certificate and its TLS settings. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "base/error.h"
+
+/* PEM text, and what to call it in an error. */
+struct pem {
+    struct bytes text;
+    const char *name;
+};
+
+/* `chain` has the server's certificate first. Free the result with SSL_CTX_free(). */
+SSL_CTX *tls_context_new(struct pem chain, struct pem key, struct error *error);
+
+/* When the certificate expires, in Unix time. */
+int64_t tls_expiry(const SSL_CTX *context);
+
+/* OpenSSL's word for this thread's last failure, which it then forgets. A string constant. */
+const char *tls_last_failure(void);

@@ -1,0 +1,68 @@
+#include "net/transport.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include "base/descriptor.h"
+
+/* What a system call would have returned for this failure. */
+static ssize_t tls_failure(SSL *tls)
+{
+    int cause = SSL_get_error(tls, 0);
+
+    ERR_clear_error();
+    if (cause == SSL_ERROR_ZERO_RETURN)
+        return 0;
+    if (cause == SSL_ERROR_WANT_READ || cause == SSL_ERROR_WANT_WRITE)
+        errno = EAGAIN;
+    else
+        errno = cause == SSL_ERROR_SSL ? EPROTO : ECONNRESET;
+    return -1;
+}
+
+/* One record at a time. OpenSSL reads no further, so what is left still wakes the loop. */
+ssize_t transport_receive(struct transport transport, void *out, size_t capacity)
+{
+    size_t size;
+
+    if (!transport.tls)
+        return recv(transport.fd, out, capacity, 0);
+    ERR_clear_error();
+    return SSL_read_ex(transport.tls, out, capacity, &size) ? (ssize_t)size
+                                                            : tls_failure(transport.tls);
+}
+
+ssize_t transport_send(struct transport transport, struct bytes bytes)
+{
+    size_t sent = 0;
+    size_t more;
+
+    if (!transport.tls)
+        return send(transport.fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    ERR_clear_error();
+    while (sent < bytes.size &&
+           SSL_write_ex(transport.tls, bytes.data + sent, bytes.size - sent, &more))
+        sent += more;
+    if (sent > 0)
+        return (ssize_t)sent;
+    if (tls_failure(transport.tls) == 0)
+        errno = EPIPE;
+    return -1;
+}
+
+void transport_finish(struct transport *transport)
+{
+    if (transport->tls)
+        SSL_shutdown(transport->tls);
+    SSL_free(transport->tls);
+    transport->tls = NULL;
+    shutdown(transport->fd, SHUT_WR);
+}
+
+void transport_close(struct transport transport)
+{
+    SSL_free(transport.tls);
+    descriptor_close(transport.fd);
+}

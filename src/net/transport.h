@@ -1,0 +1,23 @@
+/* A socket, with or without TLS, behind the manners of recv() and send(). */
+#pragma once
+
+#include <openssl/types.h>
+#include <sys/types.h>
+
+#include "base/util.h"
+
+struct transport {
+    int fd;
+    SSL *tls; /* NULL for plain TCP */
+};
+
+/* Both fail with EAGAIN to be called again, and with EPROTO when the peer breaks the rules of TLS.
+ */
+ssize_t transport_receive(struct transport transport, void *out, size_t capacity);
+
+/* After EAGAIN or a short count, the next call must start with the bytes that were not taken. */
+ssize_t transport_send(struct transport transport, struct bytes bytes);
+
+/* Tells the peer that nothing more will be sent. Afterwards input is only good for discarding. */
+void transport_finish(struct transport *transport);
+void transport_close(struct transport transport);
