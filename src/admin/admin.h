@@ -5,10 +5,43 @@
 
 struct admin;
 
-struct admin *admin_new(struct net *net, struct hub *hub, struct error *error);
+struct admin_settings {
+    uint32_t max_connections;
+    uint64_t drain_timeout_ms;
+};
+
+/* They all outlive the admin, which sees any change to them. */
+struct admin_parts {
+    struct net *net;
+    struct hub *hub;
+    struct disk *disk;
+    struct bans *bans;
+    const struct admin_settings *settings;
+    const struct password *token; /* if it is not `required`, nobody can authenticate */
+
+    /* Starts a reload, which ends with admin_reloaded() for the same `manager`. */
+    void (*reload)(void *context, handle manager);
+    void *context;
+};
+
+struct admin *admin_new(const struct admin_parts *parts, struct error *error);
 
 /* Closes every connection. */
+void admin_stop(struct admin *admin);
 void admin_free(struct admin *admin);
 
 /* A listener's on_arrival, with the admin as its context. */
 void admin_accept(void *context, const struct arrival *arrival);
+
+struct text_list {
+    size_t count;
+    const char *texts[64];
+};
+
+struct reload_report {
+    struct text_list changed;
+    struct text_list needs_restart;
+    struct text_list problems;
+};
+
+void admin_reloaded(struct admin *admin, handle manager, const struct reload_report *report);

@@ -1,6 +1,24 @@
-/* The table of management commands. */
+/* The table of management commands, and the short ones. */
+#include <inttypes.h>
+
 #include "admin/internal.h"
+#include "base/log.h"
 #include "base/text.h"
+
+enum {
+    MAX_WRONG_TOKENS = 5
+};
+
+static void reply_ok(struct manager *manager)
+{
+    manager_reply(manager, json_pack("{s:b}", "ok", true));
+}
+
+static void refuse_unauthorized(struct manager *manager)
+{
+    manager_refuse(manager, FAILURE_UNAUTHORIZED,
+                   "this needs 'auth TOKEN' first; the token is in management.token");
+}
 
 static void status(struct manager *manager, struct bytes arguments UNUSED)
 {
@@ -17,6 +35,106 @@ static void players(struct manager *manager, struct bytes arguments UNUSED)
     manager_list(manager, &players_listing);
 }
 
+static void auth(struct manager *manager, struct bytes guess)
+{
+    const struct password *token = manager->admin->parts.token;
+
+    manager->authenticated = token->required && password_accepts(token, guess);
+    if (manager->authenticated) {
+        reply_ok(manager);
+        return;
+    }
+    log_noise(LOG_LEVEL_WARNING, "wrong tokens", "a management connection gave a wrong token");
+    manager_refuse(manager, FAILURE_UNAUTHORIZED, "wrong token");
+    if (++manager->wrong_tokens == MAX_WRONG_TOKENS)
+        manager_close(manager);
+}
+
+/* A name with spaces at its ends can only be given as a JSON string. */
+static void kick(struct manager *manager, struct bytes name)
+{
+    json_t *quoted = json_loadb((const char *)name.data, name.size, JSON_DECODE_ANY, NULL);
+
+    if (json_is_string(quoted))
+        name = bytes_of(json_string_value(quoted));
+    if (name.size == 0)
+        manager_refuse(manager, FAILURE_USAGE, "kick needs a name");
+    else if (hub_kick(manager->admin->parts.hub, name))
+        reply_ok(manager);
+    else
+        manager_refuse(manager, FAILURE_NOT_FOUND, "no player is named %s", text_quote(name).text);
+    json_decref(quoted);
+}
+
+static void drain(struct manager *manager, struct bytes duration)
+{
+    const struct admin_parts *parts = &manager->admin->parts;
+    uint64_t ms = parts->settings->drain_timeout_ms;
+    uint32_t running = hub_stats(parts->hub).lobby.matches;
+
+    if (duration.size > 0 && !text_to_duration(duration, &ms)) {
+        manager_refuse(manager, FAILURE_USAGE, "%s is not a time such as 90 (seconds) or 15m",
+                       text_quote(duration).text);
+        return;
+    }
+    log_info("draining: %" PRIu32 " games have up to %" PRIu64 " s to end", running, ms / 1000);
+    hub_drain(parts->hub, ms);
+    manager_reply(manager,
+                  json_pack("{s:b, s:I, s:I}", "ok", true, "runningGames", (json_int_t)running,
+                            "deadline",
+                            (json_int_t)clock_now().unix_time + (json_int_t)howmany(ms, 1000)));
+}
+
+static void reload(struct manager *manager, struct bytes arguments UNUSED)
+{
+    const struct admin_parts *parts = &manager->admin->parts;
+
+    manager_defer(manager);
+    parts->reload(parts->context, manager->self);
+}
+
+static json_t *json_texts(const struct text_list *list)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_text(list->texts[i]));
+    return array;
+}
+
+void admin_reloaded(struct admin *admin, handle manager, const struct reload_report *report)
+{
+    struct manager *asker = handle_get(&admin->managers, manager);
+    bool ok = report->problems.count == 0;
+
+    if (!asker)
+        return;
+
+    json_t *reply = json_pack(
+        "{s:b, s:o, s:o, s:o}", "ok", ok, "changed", json_texts(&report->changed), "needsRestart",
+        json_texts(&report->needs_restart), "problems", json_texts(&report->problems));
+    manager_reply(asker,
+                  ok ? reply : with_failure(reply, FAILURE_FAILED, report->problems.texts[0]));
+}
+
+static void log_level(struct manager *manager, struct bytes name)
+{
+    enum log_level level = 0;
+
+    while (log_level_names[level] && !text_is(name, log_level_names[level]))
+        level++;
+    if (name.size > 0 && !manager->authenticated) {
+        refuse_unauthorized(manager);
+    } else if (name.size > 0 && !log_level_names[level]) {
+        manager_refuse(manager, FAILURE_USAGE, "%s is not error, warning, info or debug",
+                       text_quote(name).text);
+    } else {
+        if (name.size > 0)
+            log_set_level(level);
+        manager_reply(manager, json_pack("{s:s}", "logLevel", log_level_names[log_get_level()]));
+    }
+}
+
 static void quit(struct manager *manager, struct bytes arguments UNUSED)
 {
     manager_close(manager);
@@ -26,35 +144,57 @@ static void help(struct manager *manager, struct bytes arguments);
 
 static const struct command {
     const char *name;
+    const char *arguments;
     void (*run)(struct manager *manager, struct bytes arguments);
+    enum {
+        OPEN,
+        NEEDS_AUTH
+    } access;
     const char *summary;
 } commands[] = {
-    {"status", status, "Counts of players and games"},
-    {"stats", status, "The same as status"},
-    {"games", games, "The games, open or being played"},
-    {"players", players, "The players' connections"},
-    {"help", help, "This list"},
-    {"quit", quit, "Close this connection"},
+    {"status", "", status, OPEN, "Counts of players, games, drops and limits"},
+    {"stats", "", status, OPEN, "The same as status"},
+    {"games", "", games, OPEN, "The games, open or being played"},
+    {"players", "", players, OPEN, "The players; after auth, with their addresses"},
+    {"auth", "TOKEN", auth, OPEN, "Unlock the other commands on this connection"},
+    {"kick", "NAME", kick, NEEDS_AUTH, "Disconnect a player"},
+    {"ban", "ADDRESS[/PREFIX] [DURATION] [REASON]", command_ban, NEEDS_AUTH,
+     "Disconnect a range of addresses, and keep it out"},
+    {"unban", "ADDRESS[/PREFIX]", command_unban, NEEDS_AUTH, "Lift a ban"},
+    {"bans", "", command_bans, NEEDS_AUTH, "The bans in force"},
+    {"drain", "[DURATION]", drain, NEEDS_AUTH,
+     "Refuse new logins and games, and exit after the last game"},
+    {"reload", "", reload, NEEDS_AUTH, "Read the settings, secrets and certificate again"},
+    {"log-level", "[LEVEL]", log_level, OPEN, "Show the log level or, after auth, set it"},
+    {"help", "", help, OPEN, "This list"},
+    {"quit", "", quit, OPEN, "Close this connection"},
 };
 
 static void help(struct manager *manager, struct bytes arguments UNUSED)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        json_array_append_new(list, json_pack("{s:s, s:s}", "name", commands[i].name, "summary",
-                                              commands[i].summary));
+    for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands);
+         command++)
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s, s:s, s:b}", "name", command->name, "arguments",
+                                        command->arguments, "summary", command->summary,
+                                        "needsAuth", command->access == NEEDS_AUTH));
     manager_reply(manager, json_pack("{s:o}", "commands", list));
 }
 
 void command_run(struct manager *manager, struct bytes line)
 {
     struct bytes name = text_take_word(&line);
+    const struct command *command = commands;
 
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (text_is(name, commands[i].name)) {
-            commands[i].run(manager, line);
-            return;
-        }
-    manager_refuse(manager, "unknown command %s: try help", text_quote(name).text);
+    while (command < commands + ARRAY_SIZE(commands) && !text_is(name, command->name))
+        command++;
+    if (command == commands + ARRAY_SIZE(commands))
+        manager_refuse(manager, FAILURE_USAGE, "unknown command %s: try help",
+                       text_quote(name).text);
+    else if (command->access == NEEDS_AUTH && !manager->authenticated)
+        refuse_unauthorized(manager);
+    else
+        command->run(manager, line);
 }

@@ -8,8 +8,7 @@
 struct manager;
 
 struct admin {
-    struct net *net;
-    struct hub *hub;
+    struct admin_parts parts;
     struct handle_table managers;
     int64_t started;
     uint64_t managers_opened;
@@ -27,19 +26,46 @@ struct manager {
     struct admin *admin;
     handle self;
     struct stream *stream;
+    bool authenticated;
+    uint32_t wrong_tokens;
+    bool deferred;
+    json_t *held_reply;            /* for when a deferred command has succeeded */
     const struct listing *listing; /* being written */
     uint32_t cursor;
     bool listed_any;
 };
 
+/* Scripts may depend on the codes. */
+enum failure {
+    FAILURE_USAGE,
+    FAILURE_UNAUTHORIZED,
+    FAILURE_NOT_FOUND,
+    FAILURE_FAILED
+};
+
 /* manager.c: each command ends with exactly one of these. */
 void manager_reply(struct manager *manager, json_t *reply); /* takes the reference */
-void manager_refuse(struct manager *manager, const char *format, ...) PRINTF_LIKE(2);
+void manager_refuse(struct manager *manager, enum failure failure, const char *format, ...)
+    PRINTF_LIKE(3);
 void manager_list(struct manager *manager, const struct listing *listing);
 void manager_close(struct manager *manager);
 
+/* The reply will come later. Until then the next command waits. */
+void manager_defer(struct manager *manager);
+
+/* Adds "error" and "code" to a reply. */
+json_t *with_failure(json_t *reply, enum failure failure, const char *text);
+
+/* A JSON string of any text: what is not UTF-8 is quoted. */
+json_t *json_text(const char *text);
+
 /* commands.c */
 void command_run(struct manager *manager, struct bytes line);
+
+/* ban_commands.c */
+void command_ban(struct manager *manager, struct bytes arguments);
+void command_unban(struct manager *manager, struct bytes arguments);
+void command_bans(struct manager *manager, struct bytes arguments);
 
 /* reports.c */
 json_t *report_status(const struct admin *admin);

@@ -5,6 +5,7 @@
 
 #include "admin/internal.h"
 #include "base/log.h"
+#include "base/text.h"
 
 enum {
     MAX_LINE = 4096,
@@ -32,18 +33,49 @@ static void write_json(struct manager *manager, json_t *value)
 
 void manager_reply(struct manager *manager, json_t *reply)
 {
+    manager->deferred = false;
     write_json(manager, reply);
     write_text(manager, "\n");
+    if (stream_is_deaf(manager->stream))
+        stream_resume(manager->stream); /* as on_sent() would */
 }
 
-void manager_refuse(struct manager *manager, const char *format, ...)
+json_t *json_text(const char *text)
 {
+    json_t *string = json_string(text);
+
+    return string ? string : json_string(text_quote(bytes_of(text)).text);
+}
+
+json_t *with_failure(json_t *reply, enum failure failure, const char *text)
+{
+    static const char *const codes[] = {
+        [FAILURE_USAGE] = "usage",
+        [FAILURE_UNAUTHORIZED] = "unauthorized",
+        [FAILURE_NOT_FOUND] = "not_found",
+        [FAILURE_FAILED] = "failed",
+    };
+
+    json_object_set_new(reply, "error", json_text(text));
+    json_object_set_new(reply, "code", json_string(codes[failure]));
+    return reply;
+}
+
+void manager_refuse(struct manager *manager, enum failure failure, const char *format, ...)
+{
+    struct error error;
     va_list arguments;
 
     va_start(arguments, format);
-    json_t *text = json_vsprintf(format, arguments);
+    vsnprintf(error.text, sizeof error.text, format, arguments);
     va_end(arguments);
-    manager_reply(manager, json_pack("{s:o}", "error", text));
+    manager_reply(manager, with_failure(json_object(), failure, error.text));
+}
+
+void manager_defer(struct manager *manager)
+{
+    manager->deferred = true;
+    stream_pause(manager->stream);
 }
 
 static void continue_listing(struct manager *manager)
@@ -64,6 +96,8 @@ static void continue_listing(struct manager *manager)
 
 void manager_list(struct manager *manager, const struct listing *listing)
 {
+    if (stream_is_deaf(manager->stream))
+        return;
     manager->listing = listing;
     manager->cursor = 0;
     manager->listed_any = false;
@@ -79,7 +113,22 @@ void manager_close(struct manager *manager)
         stream_close(manager->stream);
     if (manager->self != NO_HANDLE)
         handle_remove(&manager->admin->managers, manager->self);
+    json_decref(manager->held_reply);
     free(manager);
+}
+
+/* A web page can make a browser send a request here, with commands in its body. */
+static bool looks_like_http(struct bytes line)
+{
+    static const char *const starts[] = {"GET",     "HEAD",    "POST",  "PUT", "PATCH", "DELETE",
+                                         "OPTIONS", "CONNECT", "TRACE", "PRI", "Host:"};
+    struct bytes first = text_take_word(&line);
+
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+        if (text_is(first, starts[i]))
+            return true;
+    return text_take_word(&line).size > 0 &&
+           (text_is(line, "HTTP/1.0") || text_is(line, "HTTP/1.1"));
 }
 
 static size_t on_input(void *owner, struct bytes input)
@@ -91,8 +140,14 @@ static size_t on_input(void *owner, struct bytes input)
 
     if (line.size > 0 && line.data[line.size - 1] == '\r')
         line.size--;
+    if (newline && looks_like_http(line)) {
+        log_noise(LOG_LEVEL_WARNING, "HTTP on the management port",
+                  "closed a management connection that spoke HTTP");
+        manager_close(manager);
+        return 0;
+    }
     if (line.size > MAX_LINE) {
-        manager_refuse(manager, "the line is longer than %d bytes", MAX_LINE);
+        manager_refuse(manager, FAILURE_USAGE, "the line is longer than %d bytes", MAX_LINE);
         manager_close(manager);
         return 0;
     }
@@ -110,9 +165,11 @@ static void on_sent(void *owner)
 
     if (stream_queued(manager->stream) > MAX_QUEUED)
         return;
+    if (stream_is_deaf(manager->stream))
+        manager->listing = NULL;
     if (manager->listing)
         continue_listing(manager);
-    if (!manager->listing)
+    if (!manager->listing && !manager->deferred)
         stream_resume(manager->stream);
 }
 
@@ -134,32 +191,42 @@ void admin_accept(void *context, const struct arrival *arrival)
     }
     admin->managers_opened++;
     admin->last_connected = clock_now().unix_time;
-    *manager = (struct manager){.admin = admin,
-                                .self = handle_add(&admin->managers, manager),
-                                .stream = stream_new(admin->net, arrival->fd, &handlers, manager)};
-    if (manager->self == NO_HANDLE || !manager->stream)
+    *manager =
+        (struct manager){.admin = admin,
+                         .self = handle_add(&admin->managers, manager),
+                         .stream = stream_new(admin->parts.net, arrival->fd, &handlers, manager)};
+    if (manager->self == NO_HANDLE || !manager->stream) {
         manager_close(manager);
+    } else if (admin->managers.count > admin->parts.settings->max_connections) {
+        hub_count_limit(admin->parts.hub, LIMIT_MANAGERS);
+        manager_refuse(manager, FAILURE_FAILED, "too many management connections (--max-managers)");
+        manager_close(manager);
+    }
 }
 
-struct admin *admin_new(struct net *net, struct hub *hub, struct error *error)
+struct admin *admin_new(const struct admin_parts *parts, struct error *error)
 {
     struct admin *admin = malloc(sizeof *admin);
 
     if (admin)
-        *admin = (struct admin){.net = net, .hub = hub, .started = clock_now().unix_time};
+        *admin = (struct admin){.parts = *parts, .started = clock_now().unix_time};
     else
         fail_errno(error, "cannot set up the management port");
     return admin;
 }
 
-void admin_free(struct admin *admin)
+void admin_stop(struct admin *admin)
 {
     struct manager *manager;
 
-    if (!admin)
-        return;
     for (uint32_t cursor = 0; (manager = handle_next(&admin->managers, &cursor));)
         manager_close(manager);
+}
+
+void admin_free(struct admin *admin)
+{
+    if (!admin)
+        return;
     handle_table_clear(&admin->managers);
     free(admin);
 }

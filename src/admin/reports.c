@@ -12,18 +12,26 @@ static void put_time(json_t *object, const char *key, int64_t unix_time)
     json_object_set_new(object, key, json_integer(unix_time));
 }
 
-static json_t *report_drops(const struct relay_totals *udp)
+static void put_counters(json_t *status, const struct hub_stats *stats)
 {
     json_t *drops = json_object();
+    json_t *limits = json_object();
+    json_t *disconnects = json_object();
 
     for (enum drop_reason reason = 0; reason < DROP_REASONS; reason++)
-        put_number(drops, drop_label(reason), udp->drops[reason]);
-    return drops;
+        put_number(drops, drop_label(reason), stats->udp.drops[reason]);
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        put_number(limits, limit_label(limit), stats->limits_hit[limit]);
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+        put_number(disconnects, reason_label(reason), stats->disconnects[reason]);
+    json_object_set_new(status, "droppedDatagrams", drops);
+    json_object_set_new(status, "limitsHit", limits);
+    json_object_set_new(status, "disconnects", disconnects);
 }
 
 json_t *report_status(const struct admin *admin)
 {
-    struct hub_stats stats = hub_stats(admin->hub);
+    struct hub_stats stats = hub_stats(admin->parts.hub);
     json_t *status = json_object();
 
     put_time(status, "started", admin->started);
@@ -37,7 +45,11 @@ json_t *report_status(const struct admin *admin)
     put_number(status, "activePlayers", stats.connections);
     put_number(status, "disconnectedPlayers", stats.connections_opened - stats.connections);
     put_number(status, "activeGames", (uint64_t)stats.lobby.open_games + stats.lobby.matches);
-    json_object_set_new(status, "droppedDatagrams", report_drops(&stats.udp));
+    put_number(status, "loggedInPlayers", stats.lobby.players);
+    put_number(status, "openGames", stats.lobby.open_games);
+    put_number(status, "runningGames", stats.lobby.matches);
+    json_object_set_new(status, "draining", json_boolean(stats.draining));
+    put_counters(status, &stats);
     return status;
 }
 
@@ -61,14 +73,16 @@ static json_t *next_game(const struct manager *manager, uint32_t *cursor)
 {
     struct game_info info;
 
-    return hub_next_game(manager->admin->hub, cursor, &info) ? report_game(&info) : NULL;
+    return hub_next_game(manager->admin->parts.hub, cursor, &info) ? report_game(&info) : NULL;
 }
 
 static json_t *next_player(const struct manager *manager, uint32_t *cursor)
 {
+    static const char *const doors[] = {
+        [DOOR_PLAIN] = "tcp", [DOOR_TLS] = "tls", [DOOR_PROXY] = "proxy"};
     struct player_info info;
 
-    if (!hub_next_player(manager->admin->hub, cursor, &info))
+    if (!hub_next_player(manager->admin->parts.hub, cursor, &info))
         return NULL;
 
     json_t *player = json_object();
@@ -77,6 +91,9 @@ static json_t *next_player(const struct manager *manager, uint32_t *cursor)
     put_time(player, "connected", info.connected);
     put_number(player, "isLoggedIn", info.name != NULL);
     put_number(player, "isReadyToStart", info.ready);
+    json_object_set_new(player, "transport", json_string(doors[info.door]));
+    if (manager->authenticated)
+        json_object_set_new(player, "address", json_string(ip_format(&info.peer.ip).text));
     if (info.has_game)
         json_object_set_new(player, "game", report_game(&info.game));
     return player;

@@ -1,5 +1,6 @@
 /* A player's connection: packets in and out, waiting, time-outs and the end. */
 #include <inttypes.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,11 +8,12 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "hub/internal.h"
+#include "net/transport.h"
 
 struct label connection_label(const struct connection *connection)
 {
     const struct session *session = connection->session;
-    struct address_text peer = address_format(&connection->peer);
+    struct address_text peer = address_format(&connection->source.peer);
     struct label label;
 
     if (session)
@@ -30,6 +32,7 @@ static void connection_free(struct connection *connection)
         stream_close(connection->stream);
     if (connection->self != NO_HANDLE)
         handle_remove(&connection->hub->connections, connection->self);
+    source_release(connection->hub, &connection->source);
     event_discard(connection->timer);
     downloads_clear(&connection->downloads);
     free(connection);
@@ -103,7 +106,7 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argumen
 
 void connection_wake(struct connection *connection)
 {
-    if (!stream_is_paused(connection->stream))
+    if (!stream_is_paused(connection->stream) || connection->retry_ms != NEVER)
         return;
     connection->heard_ms = clock_ms();
     stream_resume(connection->stream);
@@ -114,6 +117,18 @@ enum outcome connection_retry_in(struct connection *connection, uint64_t delay_m
     connection->retry_ms = clock_ms() + delay_ms;
     connection_watch(connection);
     return WAITING;
+}
+
+enum outcome connection_slow_down(struct connection *connection, enum limit limit,
+                                  uint64_t delay_ms)
+{
+    /* Nobody is left to answer, and a long queue of requests would keep the name taken. */
+    if (stream_is_deaf(connection->stream))
+        return HANDLED;
+    hub_count_limit(connection->hub, limit);
+    log_noise(LOG_LEVEL_INFO, "requests slowed", "%s is slowed by the limit on %s",
+              connection_label(connection).text, limit_label(limit));
+    return connection_retry_in(connection, delay_ms);
 }
 
 /* Output */
@@ -165,10 +180,10 @@ static void on_sent(void *owner)
 {
     struct connection *connection = owner;
 
-    connection_continue_downloads(connection);
-    connection_wake(connection);
     if (connection->session)
         session_on_sent(connection->session);
+    connection_continue_downloads(connection);
+    connection_wake(connection);
 }
 
 /* Input */
@@ -227,30 +242,33 @@ static void on_end(void *connection, enum reason reason)
     connection_drop(connection, reason);
 }
 
-void hub_accept(void *context, const struct arrival *arrival)
+void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source)
 {
     static const struct stream_handlers handlers = {on_input, on_sent, on_end};
-    struct hub *hub = context;
     struct connection *connection = malloc(sizeof *connection);
     struct moment now = clock_now();
 
     if (!connection) {
-        descriptor_close(arrival->fd);
+        source_release(hub, source);
+        transport_close((struct transport){fd, tls});
         return;
     }
     *connection = (struct connection){
         .hub = hub,
         .self = handle_add(&hub->connections, connection),
         .number = ++hub->stats.connections_opened,
-        .stream = stream_new(hub->parts.net, arrival->fd, &handlers, connection),
-        .peer = arrival->peer,
-        .peer_unknown = arrival->peer_unknown,
+        .stream = stream_new(hub->parts.net, fd, &handlers, connection),
+        .source = *source,
         .timer = evtimer_new(hub->parts.loop, on_timer, connection),
         .opened_ms = now.ms,
         .heard_ms = now.ms,
         .retry_ms = NEVER,
     };
     hub->stats.last_connected = now.unix_time;
+    if (connection->stream)
+        stream_use_tls(connection->stream, tls);
+    else
+        SSL_free(tls);
     if (connection->self == NO_HANDLE || !connection->stream || !connection->timer) {
         connection_drop(connection, REASON_NO_MEMORY);
         return;

@@ -1,4 +1,5 @@
 /* The hub's life, and the lobby's events on their way out. */
+#include <openssl/ssl.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -83,21 +84,47 @@ static uint32_t next_game_id(void *sequence)
     return sequence_next(sequence);
 }
 
+void hub_configure(struct hub *hub, const struct hub_settings *settings)
+{
+    struct connection *connection;
+
+    hub->settings = *settings;
+    lobby_set_limits(hub->lobby, settings->lobby);
+    relay_set_limits(hub->parts.relay, settings->seats);
+    for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
+        connection_watch(connection);
+}
+
+void hub_set_certificate(struct hub *hub, SSL_CTX *tls)
+{
+    SSL_CTX_free(hub->tls);
+    hub->tls = tls;
+}
+
+static bool make_parts(struct hub *hub, const struct hub_settings *settings)
+{
+    struct lobby_config config = {
+        .limits = settings->lobby, .next_game_id = next_game_id, .context = hub->parts.sequence};
+
+    random_fill(&config.hash_key, sizeof config.hash_key);
+    origins_init(&hub->origins, config.hash_key);
+    hub->lobby = lobby_new(&config);
+    hub->lobby_timer = evtimer_new(hub->parts.loop, on_lobby_timer, hub);
+    hub->drain_timer = evtimer_new(hub->parts.loop, hub_on_drained, hub);
+    if (!hub->lobby || !hub->lobby_timer || !hub->drain_timer)
+        return false;
+    hub_configure(hub, settings);
+    return true;
+}
+
 struct hub *hub_new(const struct hub_parts *parts, const struct hub_settings *settings,
                     struct error *error)
 {
     struct hub *hub = malloc(sizeof *hub);
-    struct lobby_config config = {
-        .limits = settings->lobby, .next_game_id = next_game_id, .context = parts->sequence};
 
-    random_fill(&config.hash_key, sizeof config.hash_key);
     if (hub)
-        *hub = (struct hub){.parts = *parts,
-                            .settings = *settings,
-                            .lobby = lobby_new(&config),
-                            .lobby_timer = evtimer_new(parts->loop, on_lobby_timer, hub),
-                            .lobby_timer_ms = NEVER};
-    if (!hub || !hub->lobby || !hub->lobby_timer)
+        *hub = (struct hub){.parts = *parts, .lobby_timer_ms = NEVER};
+    if (!hub || !make_parts(hub, settings))
         fail_errno(error, "cannot set up the lobby");
     else if (relay_start(parts->relay, match_relay_handlers(hub), error))
         return hub;
@@ -120,6 +147,7 @@ void hub_stop(struct hub *hub)
     for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
         connection_drop(connection, REASON_SHUTDOWN);
     relay_stop(hub->parts.relay);
+    event_del(hub->drain_timer);
 }
 
 void hub_free(struct hub *hub)
@@ -127,6 +155,9 @@ void hub_free(struct hub *hub)
     if (!hub)
         return;
     event_discard(hub->lobby_timer);
+    event_discard(hub->drain_timer);
+    SSL_CTX_free(hub->tls);
+    origins_clear(&hub->origins);
     lobby_free(hub->lobby);
     handle_table_clear(&hub->connections);
     handle_table_clear(&hub->sessions);

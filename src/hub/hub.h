@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "base/limit.h"
 #include "lobby/lobby.h"
-#include "net/listener.h"
+#include "net/greeter.h"
 #include "net/stream.h"
 #include "policy/policy.h"
 #include "relay/relay.h"
@@ -24,12 +25,27 @@ struct hub_settings {
     uint64_t idle_timeout_ms;
     uint64_t match_timeout_ms;
     enum udp_bind udp_bind;
+    struct prefix_list trusted_proxies;
+    struct greeting_limits greetings;
+    struct seat_limits seats;
+    uint32_t connections_per_address;
+    uint32_t guesses_per_minute;
+    uint32_t requests_per_second;
+    uint32_t downloads_per_second;
+};
+
+/* The port that a player came through. */
+enum door {
+    DOOR_PLAIN,
+    DOOR_TLS,
+    DOOR_PROXY
 };
 
 /* They all outlive the hub. */
 struct hub_parts {
     struct event_base *loop;
     struct net *net;
+    struct greeter *greeter; /* NULL if only the plain port is open */
     struct relay *relay;
     struct disk *disk;
     struct sequence *sequence;
@@ -44,8 +60,25 @@ struct hub *hub_new(const struct hub_parts *parts, const struct hub_settings *se
 void hub_stop(struct hub *hub);
 void hub_free(struct hub *hub);
 
-/* A listener's on_arrival, with the hub as its context. */
+/* Both take effect at once, and disturb no game. The hub takes the reference to `tls`. */
+void hub_configure(struct hub *hub, const struct hub_settings *settings);
+void hub_set_certificate(struct hub *hub, SSL_CTX *tls);
+
+/* Each is a listener's on_arrival, with the hub as its context. */
 void hub_accept(void *context, const struct arrival *arrival);
+void hub_accept_tls(void *context, const struct arrival *arrival);
+void hub_accept_proxied(void *context, const struct arrival *arrival);
+
+/* The operator's commands */
+
+/* False if nobody has that name. */
+bool hub_kick(struct hub *hub, struct bytes name);
+
+/* Disconnects everybody in the range, and returns how many. */
+uint32_t hub_expel(struct hub *hub, const struct prefix *range);
+
+/* Withdraws the open games and refuses new ones. Ends the loop after the last match, or in time. */
+void hub_drain(struct hub *hub, uint64_t within_ms);
 
 /* Reports */
 
@@ -53,8 +86,10 @@ struct hub_stats {
     uint64_t connections_opened;
     int64_t last_connected;
     uint64_t disconnects[REASON_COUNT];
+    uint64_t limits_hit[LIMIT_COUNT];
     struct traffic tcp;
 
+    bool draining;
     uint32_t connections;
     struct lobby_counts lobby;
     struct relay_totals udp;
@@ -62,9 +97,14 @@ struct hub_stats {
 
 struct hub_stats hub_stats(const struct hub *hub);
 
+/* For the limits that are kept elsewhere. */
+void hub_count_limit(struct hub *hub, enum limit limit);
+
 struct player_info {
     uint64_t number;
     int64_t connected;
+    struct address peer;
+    enum door door;
     const char *name; /* NULL before login */
     bool ready;
     bool has_game;

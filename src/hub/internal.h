@@ -2,11 +2,12 @@
 #pragma once
 
 #include "hub/hub.h"
+#include "policy/origins.h"
 #include "resources/downloads.h"
 #include "store/record.h"
 #include "wire/packet.h"
 
-/* With this much output waiting, a player hears no news and the opponent's Data waits. */
+/* With this much output waiting, the opponent's Data waits. */
 #define CONGESTED_BYTES (256 * KIB)
 
 /* With this much, the player's own requests wait too. */
@@ -21,7 +22,17 @@ struct hub {
     struct handle_table matches;
     struct event *lobby_timer;
     uint64_t lobby_timer_ms;
+    struct event *drain_timer;
+    struct origins origins;
+    SSL_CTX *tls;
     struct hub_stats stats;
+};
+
+/* Where a connection comes from. */
+struct source {
+    struct address peer;
+    enum door door;
+    struct origin *origin; /* NULL if the real address is unknown: no limit by address applies */
 };
 
 /* A player's TCP connection, from before the login. */
@@ -31,12 +42,13 @@ struct connection {
     uint64_t number;
     struct stream *stream;
     struct session *session; /* NULL before login */
-    struct address peer;
-    bool peer_unknown;
+    struct source source;
     struct event *timer;
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t retry_ms; /* when to try a waiting packet again, or NEVER */
+    struct rate request_rate;
+    struct rate download_rate;
     struct downloads downloads;
 };
 
@@ -70,12 +82,27 @@ enum outcome {
 struct lobby *hub_lobby(struct hub *hub);
 void hub_dispatch(struct hub *hub);
 
+/* operator.c */
+void hub_end_if_drained(struct hub *hub);
+void hub_on_drained(int fd, short what, void *argument);
+
+/* entrance.c */
+void source_release(struct hub *hub, const struct source *source);
+
 /* connection.c */
+
+/* Takes the socket, `tls` (which may be NULL) and the source's place among its address's
+ * connections. */
+void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source);
 void connection_send(struct connection *connection, const struct packet *packet);
 void connection_reply(struct connection *connection, enum packet_type type);
 void connection_continue_downloads(struct connection *connection);
 void connection_wake(struct connection *connection);
 enum outcome connection_retry_in(struct connection *connection, uint64_t delay_ms);
+
+/* Holds the packet back because of a limit. */
+enum outcome connection_slow_down(struct connection *connection, enum limit limit,
+                                  uint64_t delay_ms);
 
 /* Sets the timer again, for when a time-out may have come nearer. */
 void connection_watch(struct connection *connection);

@@ -18,9 +18,9 @@ static struct seat_claim claim_for(const struct session *session)
 {
     const struct connection *connection = session->connection;
     bool from_anywhere =
-        connection->peer_unknown || session->hub->settings.udp_bind == UDP_BIND_FIRST;
+        !connection->source.origin || session->hub->settings.udp_bind == UDP_BIND_FIRST;
 
-    return (struct seat_claim){connection->peer.ip, from_anywhere};
+    return (struct seat_claim){connection->source.peer.ip, from_anywhere};
 }
 
 static struct match *match_new(struct hub *hub, const struct game_info *game)
@@ -137,6 +137,7 @@ void match_end(struct hub *hub, const struct lobby_event *event)
             release(match->sessions[side]);
     match->record.game = *game;
     table_close(match->table);
+    hub_end_if_drained(hub);
 }
 
 /* Only now are the relay's counts final. */

@@ -8,7 +8,15 @@ struct hub_stats hub_stats(const struct hub *hub)
     stats.connections = hub->connections.count;
     stats.lobby = lobby_counts(hub->lobby);
     stats.udp = relay_totals(hub->parts.relay);
+    stats.limits_hit[LIMIT_DATAGRAMS] = stats.udp.drops[DROP_TOO_MANY];
+    stats.limits_hit[LIMIT_UDP_BYTES] = stats.udp.drops[DROP_TOO_MANY_BYTES];
+    stats.draining = hub->parts.policy->draining;
     return stats;
+}
+
+void hub_count_limit(struct hub *hub, enum limit limit)
+{
+    hub->stats.limits_hit[limit]++;
 }
 
 bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info *info)
@@ -18,6 +26,8 @@ bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info
     if (!connection)
         return false;
     *info = (struct player_info){.number = connection->number,
+                                 .peer = connection->source.peer,
+                                 .door = connection->source.door,
                                  .connected = clock_unix_time_of(connection->opened_ms)};
 
     const struct session *session = connection->session;

@@ -52,10 +52,16 @@ bool session_is_congested(const struct session *session)
     return stream_queued(session->connection->stream) >= CONGESTED_BYTES;
 }
 
+/* News that piled up for a slow reader would hold up the Data behind it. */
+static bool is_backed_up(const struct session *session)
+{
+    return session_is_congested(session) || stream_is_blocked(session->connection->stream);
+}
+
 void session_send(struct session *session, const struct packet *packet)
 {
     connection_send(session->connection, packet);
-    if (session_is_congested(session))
+    if (is_backed_up(session))
         lobby_set_backed_up(session->hub->lobby, session->player, true);
 }
 
@@ -63,10 +69,8 @@ void session_on_sent(struct session *session)
 {
     struct session *opponent = session_opponent(session);
 
-    if (session_is_congested(session))
-        return;
-    if (opponent)
+    if (opponent && !session_is_congested(session))
         connection_wake(opponent->connection);
-    lobby_set_backed_up(hub_lobby(session->hub), session->player, false);
+    lobby_set_backed_up(hub_lobby(session->hub), session->player, is_backed_up(session));
     hub_dispatch(session->hub);
 }

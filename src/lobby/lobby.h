@@ -174,6 +174,9 @@ bool lobby_is_pending(const struct lobby *lobby, player_id id);
 
 const char *lobby_name_of(const struct lobby *lobby, player_id id);
 
+/* The `owner` of the player with that name, or NO_HANDLE. */
+handle lobby_find(const struct lobby *lobby, struct bytes name);
+
 /* False if the player has no game. */
 bool lobby_game_of(const struct lobby *lobby, player_id id, struct game_info *info);
 

@@ -112,3 +112,10 @@ const char *lobby_name_of(const struct lobby *lobby, player_id id)
 {
     return player_get(lobby, id)->name;
 }
+
+handle lobby_find(const struct lobby *lobby, struct bytes name)
+{
+    const struct player *player = find_by_name(lobby, name);
+
+    return player ? player->owner : NO_HANDLE;
+}

@@ -16,7 +16,7 @@ bool password_load(struct password *password, struct textfile *file, const char 
     struct bytes line;
 
     if (!textfile_next(file, &line))
-        return fail(error, "%s is empty: write the password in it", name);
+        return fail(error, "%s is empty: write the secret in it", name);
     password_set(password, text_take_word(&line));
     return true;
 }

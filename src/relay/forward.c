@@ -26,12 +26,33 @@ static void send_to(struct seat *seat, struct bytes datagram)
     }
 }
 
+static bool is_within_limits(struct seat *seat, size_t size)
+{
+    struct worker *worker = seat->table->worker;
+
+    if (worker->now_ms >= seat->second.end_ms) {
+        seat->second.end_ms = worker->now_ms + 1000;
+        seat->second.datagrams = seat->second.bytes = 0;
+    }
+
+    bool too_many = seat->second.datagrams >= counter_get(&worker->max_datagrams);
+    if (too_many || seat->second.bytes + size > counter_get(&worker->max_bytes)) {
+        count_drop(worker, too_many ? DROP_TOO_MANY : DROP_TOO_MANY_BYTES);
+        return false;
+    }
+    seat->second.datagrams++;
+    seat->second.bytes += size;
+    return true;
+}
+
 void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size)
 {
     struct worker *worker = seat->table->worker;
 
     count(&seat->traffic.received, size, worker->now_ms);
     count(&worker->traffic.received, size, worker->now_ms);
+    if (!is_within_limits(seat, size))
+        return;
     if (datagram[0] == DATAGRAM_PING) {
         datagram[0] = DATAGRAM_PONG;
         send_to(seat, (struct bytes){datagram, size});

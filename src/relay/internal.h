@@ -38,6 +38,8 @@ struct shared_traffic {
 struct worker {
     struct loop_thread thread;
     struct mailbox *main_inbox;
+    counter max_datagrams; /* these two are the main thread's to write */
+    counter max_bytes;
     uint64_t now_ms;
     struct shared_traffic traffic;
     counter drops[DROP_REASONS];
@@ -51,6 +53,11 @@ struct seat {
     struct path path;
     bool bound;
     struct shared_traffic traffic;
+    struct {
+        uint64_t end_ms;
+        uint64_t datagrams;
+        uint64_t bytes;
+    } second; /* what it has sent in the current one */
 
     struct seat_claim claim;
     struct address first; /* who bound it first */

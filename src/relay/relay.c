@@ -15,9 +15,10 @@ struct relay {
 const char *drop_label(enum drop_reason reason)
 {
     static const char *const labels[DROP_REASONS] = {
-        [DROP_OVERSIZED] = "oversized",     [DROP_MALFORMED] = "malformed",
-        [DROP_STRANGER] = "stranger",       [DROP_NO_OPPONENT] = "no_opponent",
-        [DROP_SEND_FAILED] = "send_failed",
+        [DROP_OVERSIZED] = "oversized",       [DROP_MALFORMED] = "malformed",
+        [DROP_STRANGER] = "stranger",         [DROP_NO_OPPONENT] = "no_opponent",
+        [DROP_SEND_FAILED] = "send_failed",   [DROP_TOO_MANY] = "datagram_limit",
+        [DROP_TOO_MANY_BYTES] = "byte_limit",
     };
 
     return labels[reason];
@@ -193,6 +194,12 @@ bool relay_start(struct relay *relay, struct relay_handlers handlers, struct err
     relay->handlers = handlers;
     return loop_thread_start(&relay->worker.thread, "relay") ||
            fail_errno(error, "cannot start the relay's thread");
+}
+
+void relay_set_limits(struct relay *relay, struct seat_limits limits)
+{
+    counter_set(&relay->worker.max_datagrams, limits.datagrams);
+    counter_set(&relay->worker.max_bytes, limits.bytes);
 }
 
 void relay_stop(struct relay *relay)

@@ -23,6 +23,8 @@ enum drop_reason {
     DROP_STRANGER,
     DROP_NO_OPPONENT,
     DROP_SEND_FAILED,
+    DROP_TOO_MANY,
+    DROP_TOO_MANY_BYTES,
     DROP_REASONS
 };
 
@@ -31,6 +33,12 @@ const char *drop_label(enum drop_reason reason);
 struct relay_config {
     struct in6_addr ip;
     struct port_range ports;
+};
+
+/* What one seat may send in a second. */
+struct seat_limits {
+    uint32_t datagrams;
+    uint32_t bytes;
 };
 
 /* Called on the main loop, with the `owner` that was given to relay_open(). */
@@ -44,6 +52,8 @@ struct relay_handlers {
 struct relay *relay_new(struct event_base *loop, const struct relay_config *config,
                         struct error *error);
 bool relay_start(struct relay *relay, struct relay_handlers handlers, struct error *error);
+
+void relay_set_limits(struct relay *relay, struct seat_limits limits);
 
 /* Every table has been closed. Runs the handlers that are still due. */
 void relay_stop(struct relay *relay);

@@ -1,0 +1,118 @@
+/* From an accepted socket to a connection: bans, the limit by address, TLS and PROXY. */
+#include <openssl/ssl.h>
+
+#include "base/log.h"
+#include "hub/internal.h"
+#include "net/transport.h"
+
+void source_release(struct hub *hub, const struct source *source)
+{
+    if (source->origin)
+        origins_leave(&hub->origins, source->origin, clock_ms());
+}
+
+static void turn_away(struct hub *hub, struct transport transport, const struct source *source,
+                      enum reason reason, const char *detail)
+{
+    hub->stats.disconnects[reason]++;
+    hub->stats.limits_hit[LIMIT_CONNECTIONS] += reason == REASON_TOO_MANY_CONNECTIONS;
+    hub->stats.limits_hit[LIMIT_HANDSHAKES] += reason == REASON_TOO_MANY_HANDSHAKES;
+    log_noise(LOG_LEVEL_INFO, reason_text(reason), "connection from %s turned away: %s%s%s",
+              address_format(&source->peer).text, reason_text(reason), detail ? ": " : "",
+              detail ? detail : "");
+    source_release(hub, source);
+    transport_close(transport);
+}
+
+static bool is_banned(const struct hub *hub, const struct source *source)
+{
+    struct proposal proposal = {.kind = PROPOSE_CONNECT, .ip = source->peer.ip};
+
+    return policy_check(hub->parts.policy, &proposal) != VERDICT_ALLOWED;
+}
+
+/* Counts the connection against its address, or closes it. */
+static bool admit(struct hub *hub, const struct arrival *arrival, enum door door,
+                  struct source *source)
+{
+    enum reason reason;
+
+    *source = (struct source){.peer = arrival->peer, .door = door};
+    if (is_banned(hub, source))
+        reason = REASON_BANNED;
+    else if (!arrival->peer_unknown &&
+             !(source->origin = origins_enter(&hub->origins, &source->peer.ip)))
+        reason = REASON_NO_MEMORY;
+    else if (source->origin && source->origin->connections > hub->settings.connections_per_address)
+        reason = REASON_TOO_MANY_CONNECTIONS;
+    else
+        return true;
+    turn_away(hub, (struct transport){.fd = arrival->fd}, source, reason, NULL);
+    return false;
+}
+
+void hub_accept(void *context, const struct arrival *arrival)
+{
+    struct source source;
+
+    if (admit(context, arrival, DOOR_PLAIN, &source))
+        connection_open(context, arrival->fd, NULL, &source);
+}
+
+static void on_handshake(void *context, const struct greeting *greeting)
+{
+    struct hub *hub = context;
+    struct transport transport = {greeting->arrival.fd, greeting->tls};
+    struct source source = {greeting->arrival.peer, DOOR_TLS, greeting->tag};
+
+    if (!greeting->succeeded)
+        turn_away(hub, transport, &source, greeting->failure, greeting->detail);
+    else if (is_banned(hub, &source)) /* since it was admitted */
+        turn_away(hub, transport, &source, REASON_BANNED, NULL);
+    else
+        connection_open(hub, transport.fd, transport.tls, &source);
+}
+
+/* The address is known already, so it is admitted before it may cost a handshake. */
+void hub_accept_tls(void *context, const struct arrival *arrival)
+{
+    struct hub *hub = context;
+    struct source source;
+
+    if (!admit(hub, arrival, DOOR_TLS, &source))
+        return;
+
+    struct greeting greeting = {.arrival = *arrival,
+                                .tls = SSL_new(hub->tls),
+                                .tag = source.origin,
+                                .on_done = on_handshake,
+                                .context = hub};
+    if (greeting.tls && SSL_set_fd(greeting.tls, arrival->fd))
+        greeter_submit(hub->parts.greeter, &greeting, hub->settings.greetings);
+    else
+        turn_away(hub, (struct transport){arrival->fd, greeting.tls}, &source, REASON_NO_MEMORY,
+                  NULL);
+}
+
+static void on_proxy_header(void *context, const struct greeting *greeting)
+{
+    const struct arrival *arrival = &greeting->arrival;
+    struct source source = {.peer = arrival->peer};
+
+    if (!greeting->succeeded)
+        turn_away(context, (struct transport){.fd = arrival->fd}, &source, greeting->failure, NULL);
+    else if (admit(context, arrival, DOOR_PROXY, &source))
+        connection_open(context, arrival->fd, NULL, &source);
+}
+
+void hub_accept_proxied(void *context, const struct arrival *arrival)
+{
+    struct hub *hub = context;
+    struct greeting greeting = {.arrival = *arrival, .on_done = on_proxy_header, .context = hub};
+
+    if (prefix_list_holds(&hub->settings.trusted_proxies, &arrival->peer.ip))
+        greeter_submit(hub->parts.greeter, &greeting, hub->settings.greetings);
+    else
+        turn_away(hub, (struct transport){.fd = arrival->fd},
+                  &(struct source){.peer = arrival->peer}, REASON_UNTRUSTED_PROXY, NULL);
+}

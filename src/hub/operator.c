@@ -1,0 +1,56 @@
+/* What the operator can do to players. */
+#include "base/log.h"
+#include "base/timer.h"
+#include "hub/internal.h"
+
+bool hub_kick(struct hub *hub, struct bytes name)
+{
+    struct session *session = handle_get(&hub->sessions, lobby_find(hub->lobby, name));
+
+    if (!session)
+        return false;
+    connection_drop(session->connection, REASON_KICKED);
+    return true;
+}
+
+uint32_t hub_expel(struct hub *hub, const struct prefix *range)
+{
+    struct connection *connection;
+    uint32_t count = 0;
+
+    for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
+        if (prefix_holds(range, &connection->source.peer.ip)) {
+            connection_drop(connection, REASON_BANNED);
+            count++;
+        }
+    return count;
+}
+
+void hub_drain(struct hub *hub, uint64_t within_ms)
+{
+    struct session *session;
+
+    hub->parts.policy->draining = true;
+    timer_after(hub->drain_timer, within_ms);
+    for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
+        if (!session->match) {
+            lobby_leave(hub_lobby(hub), session->player, REASON_SHUTDOWN);
+            hub_dispatch(hub);
+        }
+    hub_end_if_drained(hub);
+}
+
+void hub_end_if_drained(struct hub *hub)
+{
+    if (hub->parts.policy->draining && lobby_counts(hub->lobby).matches == 0)
+        timer_after(hub->drain_timer, 0);
+}
+
+void hub_on_drained(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct hub *hub = argument;
+
+    log_info("%s: stopping",
+             lobby_counts(hub->lobby).matches == 0 ? "drained" : "the drain's time is up");
+    event_base_loopbreak(hub->parts.loop);
+}

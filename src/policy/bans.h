@@ -1,0 +1,48 @@
+/* Banned address ranges. A look-up costs one probe for each prefix length in use. */
+#pragma once
+
+#include "base/handle.h"
+#include "base/hash.h"
+#include "base/prefix.h"
+#include "base/textfile.h"
+
+enum {
+    BANS_MAX = 100000,
+    BAN_REASON_CHARACTERS = 200
+};
+
+struct ban {
+    struct prefix range;
+    int64_t expires; /* Unix time; 0 for never */
+    const char *reason;
+
+    handle self;
+    UT_hash_handle by_range;
+    char line[]; /* as stored, which ends with the reason */
+};
+
+/* Starts zeroed. */
+struct bans {
+    struct handle_table all;
+    struct ban *by_range;
+    uint32_t with_length[PREFIX_MAX_BITS + 1];
+};
+
+void bans_clear(struct bans *bans);
+
+/* Replaces any ban on exactly that range. The reason is empty or presentable text. */
+const struct ban *bans_add(struct bans *bans, const struct prefix *range, int64_t expires,
+                           struct bytes reason, struct error *error);
+
+/* False if there is no ban on exactly that range. */
+bool bans_remove(struct bans *bans, const struct prefix *range);
+void bans_remove_expired(struct bans *bans, int64_t now);
+
+bool bans_cover(const struct bans *bans, const struct in6_addr *ip, int64_t now);
+
+/* Walks as handle_next() does. */
+const struct ban *bans_next(const struct bans *bans, uint32_t *cursor);
+
+/* The stored form. See docs/management.md. */
+bool bans_parse(struct bans *bans, struct textfile *file, const char *name, struct error *error);
+bool bans_format(const struct bans *bans, struct buffer *out);

@@ -1,0 +1,39 @@
+/* What each address has been doing, for the limits on it. IPv6 addresses count by /64. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/hash.h"
+#include "base/prefix.h"
+#include "base/rate.h"
+#include "base/siphash.h"
+
+/* Addresses with no connection are remembered until their guesses are forgiven; at most this many.
+ */
+enum {
+    ORIGINS_MAX_IDLE = 65536
+};
+
+struct origin {
+    struct prefix prefix;
+    uint32_t connections;
+    struct rate guesses;
+    TAILQ_ENTRY(origin) in_idle;
+    UT_hash_handle by_prefix;
+};
+
+struct origins {
+    struct siphash_key hash_key;
+    struct origin *by_prefix;
+    TAILQ_HEAD(, origin) idle; /* the longest idle first */
+    uint32_t idle_count;
+};
+
+void origins_init(struct origins *origins, struct siphash_key hash_key);
+
+/* Once every connection has left. */
+void origins_clear(struct origins *origins);
+
+/* Counts one more connection. The result is valid until it leaves; NULL when out of memory. */
+struct origin *origins_enter(struct origins *origins, const struct in6_addr *ip);
+void origins_leave(struct origins *origins, struct origin *origin, uint64_t now_ms);
