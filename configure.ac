@@ -30,8 +30,11 @@ NEED_MODULE([EVENT], [libevent_core >= 2.1], [libevent-dev])
 NEED_MODULE([OPENSSL], [openssl >= 3.0], [libssl-dev])
 NEED_MODULE([LOG4C], [log4c], [liblog4c-dev])
 NEED_MODULE([JANSSON], [jansson >= 2.11], [libjansson-dev])
+NEED_MODULE([INIH], [inih], [libinih-dev])
+AC_CHECK_DECLS([ini_max_line], [], [], [[#include <ini.h>]])
+NEED_MODULE([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (on Debian: uthash-dev)])])
-AC_CHECK_HEADER([linux/openat2.h], [], [AC_MSG_ERROR([Linux 5.6 or later is needed])])
+AC_CHECK_HEADER([linux/landlock.h], [], [AC_MSG_ERROR([the headers of Linux 5.13 or later are needed])])
 
 dnl Tests
 
@@ -61,7 +64,8 @@ AC_ARG_ENABLE([sanitizers],
 AS_IF([test "$enable_sanitizers" = yes],
     [SAFETY_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
     [SAFETY_CFLAGS="-fstack-protector-strong"])
-AM_CONDITIONAL([SANITIZERS], [test "$enable_sanitizers" = yes])
+AC_DEFINE_UNQUOTED([WITH_SANITIZERS], [`test "$enable_sanitizers" = yes && echo 1 || echo 0`],
+    [1 if the sandbox must let the sanitizers work.])
 
 AC_SUBST([WARNING_CFLAGS])
 AC_SUBST([SOURCE_CFLAGS])

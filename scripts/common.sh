@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 {
     build_packages=(
         build-essential autoconf automake libtool pkg-config
-        libevent-dev libssl-dev liblog4c-dev libjansson-dev uthash-dev
+        libevent-dev libssl-dev liblog4c-dev libjansson-dev uthash-dev libinih-dev libseccomp-dev
     )
     test_packages=(check python3-pytest python3-pytest-xdist stunnel4 openssl)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)

@@ -10,9 +10,12 @@ libserver_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/handle.c src/base/handle.h \
 	src/base/hash.h \
+	src/base/limit.c src/base/limit.h \
 	src/base/log.c src/base/log.h \
 	src/base/mailbox.c src/base/mailbox.h \
+	src/base/prefix.c src/base/prefix.h \
 	src/base/random.c src/base/random.h \
+	src/base/rate.h \
 	src/base/reason.c src/base/reason.h \
 	src/base/siphash.c src/base/siphash.h \
 	src/base/text.c src/base/text.h \
@@ -25,7 +28,8 @@ libserver_a_SOURCES += \
 libserver_a_SOURCES += \
 	src/wire/cursor.h \
 	src/wire/datagram.h \
-	src/wire/packet.c src/wire/packet.h
+	src/wire/packet.c src/wire/packet.h \
+	src/wire/proxy.c src/wire/proxy.h
 
 libserver_a_SOURCES += \
 	src/lobby/games.c \
@@ -35,13 +39,18 @@ libserver_a_SOURCES += \
 	src/lobby/players.c
 
 libserver_a_SOURCES += \
+	src/policy/bans.c src/policy/bans.h \
+	src/policy/origins.c src/policy/origins.h \
 	src/policy/password.c src/policy/password.h \
 	src/policy/policy.c src/policy/policy.h \
 	src/policy/wordlist.c src/policy/wordlist.h
 
 libserver_a_SOURCES += \
+	src/net/greeter.c src/net/greeter.h \
 	src/net/listener.c src/net/listener.h \
-	src/net/stream.c src/net/stream.h
+	src/net/stream.c src/net/stream.h \
+	src/net/tls.c src/net/tls.h \
+	src/net/transport.c src/net/transport.h
 
 libserver_a_SOURCES += \
 	src/relay/forward.c \
@@ -56,6 +65,7 @@ libserver_a_SOURCES += \
 	src/resources/library.c src/resources/library.h
 
 libserver_a_SOURCES += \
+	src/store/ban_file.c src/store/ban_file.h \
 	src/store/disk.c src/store/disk.h \
 	src/store/file.c src/store/file.h \
 	src/store/record.c src/store/record.h \
@@ -63,16 +73,19 @@ libserver_a_SOURCES += \
 
 libserver_a_SOURCES += \
 	src/hub/connection.c \
+	src/hub/entrance.c \
 	src/hub/hub.c src/hub/hub.h \
 	src/hub/internal.h \
 	src/hub/login.c \
 	src/hub/match.c \
+	src/hub/operator.c \
 	src/hub/report.c \
 	src/hub/requests.c \
 	src/hub/session.c
 
 libserver_a_SOURCES += \
 	src/admin/admin.h \
+	src/admin/ban_commands.c \
 	src/admin/commands.c \
 	src/admin/internal.h \
 	src/admin/manager.c \
@@ -80,16 +93,23 @@ libserver_a_SOURCES += \
 
 libserver_a_SOURCES += \
 	src/daemon/command_line.c src/daemon/command_line.h \
+	src/daemon/config_file.c src/daemon/config_file.h \
 	src/daemon/inputs.c src/daemon/inputs.h \
 	src/daemon/jail.c src/daemon/jail.h \
 	src/daemon/log_output.c src/daemon/log_output.h \
+	src/daemon/monitor.c src/daemon/monitor.h \
+	src/daemon/notify.c src/daemon/notify.h \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/process.c src/daemon/process.h \
+	src/daemon/reload.c src/daemon/reload.h \
+	src/daemon/sandbox.c src/daemon/sandbox.h \
 	src/daemon/server.c src/daemon/server.h \
 	src/daemon/settings.h \
+	src/daemon/startup.c src/daemon/startup.h \
 	src/daemon/values.c
 
-SERVER_LIBS = libserver.a $(EVENT_LIBS) $(OPENSSL_LIBS) $(LOG4C_LIBS) $(JANSSON_LIBS)
+SERVER_LIBS = libserver.a $(EVENT_LIBS) $(OPENSSL_LIBS) $(LOG4C_LIBS) $(JANSSON_LIBS) \
+	$(INIH_LIBS) $(SECCOMP_LIBS)
 
 bin_PROGRAMS += imperium-server
 imperium_server_SOURCES = src/daemon/main.c

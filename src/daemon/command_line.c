@@ -15,6 +15,7 @@ static const struct action_spec {
     const char *help;
 } actions[] = {
     [ACTION_HELP] = {"help", "Print this and exit (also -h)"},
+    [ACTION_CHECK] = {"check", "Check the settings and the files that they name, and exit"},
     [ACTION_VERSION] = {"version", "Print the version and exit"},
 };
 
@@ -76,7 +77,7 @@ bool command_line_parse(struct command_line *line, int argc, char **argv, struct
             return optind >= argc ||
                    fail(error, "unexpected argument %s", text_quote(bytes_of(argv[optind])).text);
         if (code == '?')
-            return fail(error, "unknown option %s", text_quote(bytes_of(argv[word])).text);
+            return option_fail_unknown("option", argv[word], error);
         if (code == ':')
             return fail(error, "%s needs a value", argv[word]);
         if (code == 'h')

@@ -8,7 +8,8 @@
 enum action {
     ACTION_SERVE,
     ACTION_HELP,
-    ACTION_VERSION
+    ACTION_VERSION,
+    ACTION_CHECK
 };
 
 struct command_line {

@@ -1,59 +1,138 @@
 #include "daemon/inputs.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include <openssl/ssl.h>
 
-/* Fails with errno ENOENT only if there is nothing by that name: a broken link is an error. */
-static int open_input(const struct jail *jail, const char *name, struct error *error)
+#include "base/random.h"
+#include "base/text.h"
+#include "daemon/config_file.h"
+#include "net/tls.h"
+#include "store/file.h"
+
+/* Returns -1 after noting why in the part's state. */
+static int open_part(struct inputs *inputs, enum part part, const struct monitor *monitor,
+                     enum input input)
 {
-    char path[PATH_MAX + SETTING_TEXT_SIZE];
+    int fd = monitor_open(monitor, input);
 
-    snprintf(path, sizeof path, "%s/%s", name[0] == '/' ? "" : jail->folder, name);
-
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        fail_errno(error, "cannot read %s", name);
-    if (fd < 0 && errno == ENOENT && lstat(path, &(struct stat){0}) == 0)
-        errno = ELOOP;
+    inputs->states[part] = fd < 0 && errno == ENOENT ? PART_MISSING : PART_INVALID;
+    if (fd < 0 && (errno == EINVAL || errno == ESRCH))
+        fail(&inputs->errors[part], "cannot read %s: %s", monitor->paths[input],
+             errno == EINVAL ? "it is not a regular file"
+                             : "the monitor process is gone, so this takes a restart");
+    else if (fd < 0)
+        fail_errno(&inputs->errors[part], "cannot read %s", monitor->paths[input]);
     return fd;
 }
 
-static bool load_password(struct policy *policy, const char *named, const struct jail *jail,
-                          struct error *error)
+static bool read_part(struct inputs *inputs, enum part part, const struct monitor *monitor,
+                      enum input input, struct textfile *file)
 {
-    const char *name = named[0] ? named : "password.txt";
-    int fd = open_input(jail, name, error);
-    struct textfile file;
+    int fd = open_part(inputs, part, monitor, input);
 
-    if (fd < 0)
-        return errno == ENOENT && !named[0];
+    return fd >= 0 && textfile_read(file, fd, monitor->paths[input], &inputs->errors[part]);
+}
 
-    bool ok = textfile_read(&file, fd, name, error) &&
-              password_load(&policy->password, &file, name, error);
-    textfile_close(&file);
+bool inputs_read_settings(struct inputs *inputs, const struct monitor *monitor,
+                          const struct command_line *line)
+{
+    const char *path = monitor->paths[INPUT_CONFIG];
+    struct settings *settings = &inputs->settings;
+    struct error *error = &inputs->errors[PART_SETTINGS];
+    int fd = path[0] ? open_part(inputs, PART_SETTINGS, monitor, INPUT_CONFIG) : -1;
+
+    options_set_initial(settings);
+
+    bool ok = (!path[0] || (fd >= 0 && config_file_apply(fd, path, settings, error))) &&
+              command_line_apply(line, settings, error) && options_validate(settings, error);
+    inputs->states[PART_SETTINGS] = ok ? PART_LOADED : PART_INVALID;
     return ok;
 }
 
-static bool load_words(struct policy *policy, const struct jail *jail, struct error *error)
+bool inputs_locate(struct monitor *monitor, const struct settings *settings,
+                   const struct jail *jail, struct error *error)
 {
-    const char *name = "forbidden-words.txt";
-    int fd = open_input(jail, name, error);
-    struct textfile file;
+    const char *const names[INPUTS] = {
+        [INPUT_PASSWORD] = settings->password_file[0] ? settings->password_file : "password.txt",
+        [INPUT_WORDS] = "forbidden-words.txt",
+        [INPUT_TOKEN] = TOKEN_FILE,
+        [INPUT_CERTIFICATE] = settings->certificate_file,
+        [INPUT_KEY] = settings->key_file[0] ? settings->key_file : settings->certificate_file,
+    };
 
-    if (fd < 0)
-        return errno == ENOENT;
-    if (textfile_read(&file, fd, name, error))
-        policy->forbidden_words = wordlist_load(&file, name, error);
-    textfile_close(&file);
-    return policy->forbidden_words != NULL;
+    for (enum input input = 0; input < INPUTS; input++)
+        if (names[input] && names[input][0] &&
+            !jail_outer_path(jail, names[input], monitor->paths[input]))
+            return fail(error, "the path of %s is too long", names[input]);
+    return true;
 }
 
-bool inputs_load(struct policy *policy, const struct settings *settings, const struct jail *jail,
-                 struct error *error)
+static void read_secret(struct inputs *inputs, enum part part, const struct monitor *monitor,
+                        enum input input, struct password *secret)
 {
-    wordlist_prepare();
-    return load_password(policy, settings->password_file, jail, error) &&
-           load_words(policy, jail, error);
+    struct textfile file = {0};
+
+    if (read_part(inputs, part, monitor, input, &file) &&
+        password_load(secret, &file, monitor->paths[input], &inputs->errors[part]))
+        inputs->states[part] = PART_LOADED;
+    textfile_close(&file);
+}
+
+static void read_words(struct inputs *inputs, const struct monitor *monitor)
+{
+    struct textfile file = {0};
+
+    if (read_part(inputs, PART_WORDS, monitor, INPUT_WORDS, &file))
+        inputs->forbidden_words =
+            wordlist_load(&file, monitor->paths[INPUT_WORDS], &inputs->errors[PART_WORDS]);
+    if (inputs->forbidden_words)
+        inputs->states[PART_WORDS] = PART_LOADED;
+    textfile_close(&file);
+}
+
+static void read_certificate(struct inputs *inputs, const struct monitor *monitor)
+{
+    struct textfile chain = {0};
+    struct textfile key = {0};
+
+    if (read_part(inputs, PART_CERTIFICATE, monitor, INPUT_CERTIFICATE, &chain) &&
+        read_part(inputs, PART_CERTIFICATE, monitor, INPUT_KEY, &key))
+        inputs->certificate = tls_context_new(
+            (struct pem){buffer_bytes(&chain.content), monitor->paths[INPUT_CERTIFICATE]},
+            (struct pem){buffer_bytes(&key.content), monitor->paths[INPUT_KEY]},
+            &inputs->errors[PART_CERTIFICATE]);
+    inputs->states[PART_CERTIFICATE] = inputs->certificate ? PART_LOADED : PART_INVALID;
+    textfile_close(&chain);
+    textfile_close(&key);
+}
+
+void inputs_read_files(struct inputs *inputs, const struct monitor *monitor)
+{
+    read_secret(inputs, PART_PASSWORD, monitor, INPUT_PASSWORD, &inputs->password);
+    read_secret(inputs, PART_TOKEN, monitor, INPUT_TOKEN, &inputs->token);
+    read_words(inputs, monitor);
+    if (monitor->paths[INPUT_CERTIFICATE][0])
+        read_certificate(inputs, monitor);
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+    wordlist_free(inputs->forbidden_words);
+    SSL_CTX_free(inputs->certificate);
+    inputs->forbidden_words = NULL;
+    inputs->certificate = NULL;
+}
+
+bool inputs_create_token(struct password *token, struct error *error)
+{
+    uint8_t secret[32];
+    char text[2 * sizeof secret + 2];
+
+    random_fill(secret, sizeof secret);
+    for (size_t i = 0; i < sizeof secret; i++)
+        snprintf(text + 2 * i, sizeof text - 2 * i, "%02x\n", secret[i]);
+    if (!file_replace(TOKEN_FILE, bytes_of(text), 0600, SURVIVE_POWER_CUT))
+        return fail_errno(error, "cannot write " TOKEN_FILE);
+    password_set(token, text_trim(bytes_of(text)));
+    return true;
 }

@@ -1,8 +1,54 @@
-/* The files that the operator writes for the server. */
+/* Reading the files that the operator writes: at the start, and again at each reload. */
 #pragma once
 
+#include "daemon/command_line.h"
 #include "daemon/jail.h"
+#include "daemon/monitor.h"
 
-/* Before the jail is entered. */
-bool inputs_load(struct policy *policy, const struct settings *settings, const struct jail *jail,
-                 struct error *error);
+#define TOKEN_FILE "management.token"
+
+/* What the files hold. Each part is read on its own, so that a bad one spoils no other. */
+enum part {
+    PART_SETTINGS,
+    PART_PASSWORD,
+    PART_WORDS,
+    PART_TOKEN,
+    PART_CERTIFICATE,
+    PARTS
+};
+
+enum part_state {
+    PART_UNUSED,
+    PART_LOADED,
+    PART_MISSING,
+    PART_INVALID
+};
+
+/* Starts zeroed. */
+struct inputs {
+    enum part_state states[PARTS];
+    struct error errors[PARTS]; /* for a missing or invalid part */
+    struct settings settings;
+    struct password password;
+    struct wordlist *forbidden_words;
+    struct password token;
+    SSL_CTX *certificate;
+};
+
+/* The initial values, then the configuration file, then the command line. False unless they load.
+ */
+bool inputs_read_settings(struct inputs *inputs, const struct monitor *monitor,
+                          const struct command_line *line);
+
+/* Fixes the paths of the other files. */
+bool inputs_locate(struct monitor *monitor, const struct settings *settings,
+                   const struct jail *jail, struct error *error);
+
+/* Reads them. Does not log, so any thread may call it. */
+void inputs_read_files(struct inputs *inputs, const struct monitor *monitor);
+
+/* Frees what nobody has taken. */
+void inputs_clear(struct inputs *inputs);
+
+/* In the working directory: writes a new token, which only this user can read. */
+bool inputs_create_token(struct password *token, struct error *error);

@@ -136,3 +136,11 @@ const char *jail_inner_path(const struct jail *jail, const char *path)
         path += length + 1;
     return path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../") ? NULL : path;
 }
+
+bool jail_outer_path(const struct jail *jail, const char *path, char out[static PATH_MAX])
+{
+    bool absolute = path[0] == '/';
+
+    return snprintf(out, PATH_MAX, "%s%s%s", absolute ? "" : jail->folder, absolute ? "" : "/",
+                    path) < PATH_MAX;
+}

@@ -1,13 +1,25 @@
 #include "daemon/options.h"
 
 #include <assert.h>
+#include <ctype.h>
 
-#define AT(member) offsetof(struct settings, member), sizeof((struct settings *)0)->member
+#include "base/text.h"
+
+#define AT(member)      offsetof(struct settings, member), sizeof((struct settings *)0)->member
+#define LIVE            .live = true
+#define UP_TO(greatest) .min = 1, .max = (greatest)
+
+enum {
+    MILLION = 1000000,
+    MAX_KEY = 64
+};
 
 static const char *const udp_binds[] = {"address", "first", NULL};
 
 /* clang-format off */
 const struct option_spec option_specs[] = {
+    {"config", 'c', &file_value, AT(config_file),
+     .help = "An INI file whose keys are these options; flags win over it"},
     {"workingdir", 'w', &folder_value, AT(working_dir), ".",
      .help = "The folder that holds all data, and the jail"},
     {"username", 'u', &name_value, AT(username),
@@ -18,7 +30,9 @@ const struct option_spec option_specs[] = {
      .help = "Where to write the process id"},
     {"chroot", 0, &boolean_value, AT(chroot), "yes",
      .help = "When started as root, make the working directory the root"},
-    {"log-level", 0, &choice_value, AT(log_level), "info", .choices = log_level_names,
+    {"sandbox", 0, &boolean_value, AT(sandbox), "yes",
+     .help = "Confine the process with seccomp and Landlock"},
+    {"log-level", 0, &choice_value, AT(log_level), "info", LIVE, .choices = log_level_names,
      .help = "The least important lines to log"},
     {"sequencefile", 0, &file_value, AT(sequence_file), "games.seq",
      .help = "The next game id, in the working directory"},
@@ -27,31 +41,64 @@ const struct option_spec option_specs[] = {
 
     {"interface", 'i', &address_value, AT(interface), "0.0.0.0",
      .help = "The address for players' TCP; :: serves both families"},
-    {"port", 'p', &port_value, AT(port), "11000",
-     .help = "The port for players' TCP"},
+    {"port", 'p', &optional_port_value, AT(ports[PORT_PLAIN]), "11000",
+     .help = "The port for players' plain TCP"},
+    {"tls-port", 0, &optional_port_value, AT(ports[PORT_TLS]), "off",
+     .help = "The port for players' TLS"},
+    {"tls-cert", 0, &file_value, AT(certificate_file),
+     .help = "The certificate and its chain, in PEM form"},
+    {"tls-key", 0, &file_value, AT(key_file),
+     .help = "Its private key (default: in the certificate's file)"},
+    {"proxy-port", 0, &optional_port_value, AT(ports[PORT_PROXY]), "off",
+     .help = "The port for stunnel or HAProxy, which must send a PROXY header"},
+    {"proxy-from", 0, &prefix_list_value, AT(hub.trusted_proxies), "127.0.0.0/8, ::1", LIVE,
+     .help = "Who may use the proxy port"},
     {"udp-interface", 0, &address_value, AT(relay.ip), "::",
      .help = "The address for UDP; :: is every address of both families"},
     {"udp-ports", 0, &port_range_value, AT(relay.ports), "12000-31999",
      .help = "The UDP ports; a protocol-0 player in a game takes one"},
-    {"udp-bind", 0, &choice_value, AT(hub.udp_bind), "address", .choices = udp_binds,
+    {"udp-bind", 0, &choice_value, AT(hub.udp_bind), "address", LIVE, .choices = udp_binds,
      .help = "Who gets such a port: the player's TCP address, or the first sender"},
     {"managementinterface", 0, &address_value, AT(management_interface), "127.0.0.1",
-     .help = "The address for management"},
-    {"managementport", 0, &port_value, AT(management_port), "11002",
+     .help = "The address for management and HTTP"},
+    {"managementport", 0, &port_value, AT(ports[PORT_MANAGEMENT]), "11002",
      .help = "The port for management"},
+    {"http-port", 0, &optional_port_value, AT(ports[PORT_HTTP]), "off",
+     .help = "The port for metrics, the health check and the status page"},
 
-    {"max-players", 0, &number_value, AT(hub.lobby.max_players), "10000", .min = 1, .max = 1000000,
-     .help = "Players logged in at once"},
-    {"lobby-view", 0, &number_value, AT(hub.lobby.view_size), "128", .min = 2, .max = LOBBY_MAX_VIEW,
-     .help = "Open games shown to each player while more than 128 are logged in"},
-    {"login-timeout", 0, &duration_value, AT(hub.login_timeout_ms), "60",
+    {"login-timeout", 0, &duration_value, AT(hub.login_timeout_ms), "60", LIVE,
      .help = "Drop a connection that has not logged in"},
-    {"idle-timeout", 0, &duration_value, AT(hub.idle_timeout_ms), "60",
+    {"idle-timeout", 0, &duration_value, AT(hub.idle_timeout_ms), "60", LIVE,
      .help = "Drop a player who sends nothing"},
-    {"match-timeout", 0, &duration_value, AT(hub.match_timeout_ms), "10",
+    {"match-timeout", 0, &duration_value, AT(hub.match_timeout_ms), "10", LIVE,
      .help = "Drop a player who sends nothing once the action has started"},
-    {"stall-timeout", 0, &duration_value, AT(stall_timeout_ms), "10",
+    {"stall-timeout", 0, &duration_value, AT(stall_timeout_ms), "10", LIVE,
      .help = "Drop a player who reads nothing while output waits"},
+    {"handshake-timeout", 0, &duration_value, AT(hub.greetings.timeout_ms), "10", LIVE,
+     .help = "Drop a connection that has not finished its TLS handshake or PROXY header"},
+    {"drain-timeout", 0, &duration_value, AT(admin.drain_timeout_ms), "1h", LIVE,
+     .help = "How long the drain command waits for games, unless it is told"},
+
+    {"max-players", 0, &number_value, AT(hub.lobby.max_players), "10000", LIVE, UP_TO(MILLION),
+     .help = "Players logged in at once"},
+    {"lobby-view", 0, &number_value, AT(hub.lobby.view_size), "128", LIVE, .min = 2, .max = LOBBY_MAX_VIEW,
+     .help = "Open games shown to each player while more than 128 are logged in"},
+    {"max-connections-per-address", 0, &number_value, AT(hub.connections_per_address), "256", LIVE, UP_TO(MILLION),
+     .help = "Connections from one IPv4 address or IPv6 /64"},
+    {"max-handshakes", 0, &number_value, AT(hub.greetings.max_at_once), "1024", LIVE, UP_TO(MILLION),
+     .help = "TLS handshakes and PROXY headers under way; one more closes the oldest"},
+    {"max-wrong-passwords", 0, &number_value, AT(hub.guesses_per_minute), "20", LIVE, UP_TO(MILLION),
+     .help = "Wrong guesses a minute from one address, after which its logins wait"},
+    {"max-requests", 0, &number_value, AT(hub.requests_per_second), "50", LIVE, UP_TO(MILLION),
+     .help = "Lobby requests a second from one player; more wait"},
+    {"max-downloads", 0, &number_value, AT(hub.downloads_per_second), "100", LIVE, UP_TO(MILLION),
+     .help = "Requests for resources a second from one player; more wait"},
+    {"max-datagrams", 0, &number_value, AT(hub.seats.datagrams), "2000", LIVE, UP_TO(UINT32_MAX),
+     .help = "Datagrams a second from one seat; more are dropped"},
+    {"max-udp-bytes", 0, &number_value, AT(hub.seats.bytes), "2000000", LIVE, UP_TO(UINT32_MAX),
+     .help = "Bytes a second in datagrams from one seat; more are dropped"},
+    {"max-managers", 0, &number_value, AT(admin.max_connections), "64", LIVE, UP_TO(10000),
+     .help = "Connections to the management port, and as many again for HTTP"},
 };
 /* clang-format on */
 
@@ -75,4 +122,82 @@ void options_set_initial(struct settings *settings)
         bool valid UNUSED = !spec->initial || option_set(spec, settings, spec->initial, &error);
         assert(valid);
     }
+}
+
+static size_t simplify(const char *name, char out[static MAX_KEY])
+{
+    size_t size = 0;
+
+    for (; *name && size < MAX_KEY; name++)
+        if (!strchr("-_ ", *name))
+            out[size++] = (char)tolower((unsigned char)*name);
+    return size;
+}
+
+/* How many letters must be added, removed or changed to turn one name into the other. */
+static size_t distance(const char *from_name, const char *to_name)
+{
+    char from[MAX_KEY];
+    char to[MAX_KEY];
+    size_t from_size = simplify(from_name, from);
+    size_t to_size = simplify(to_name, to);
+    size_t row[MAX_KEY + 1] = {0};
+
+    for (size_t j = 0; j <= to_size; j++)
+        row[j] = j;
+    for (size_t i = 0; i < from_size; i++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 0; j < to_size; j++) {
+            size_t changed = diagonal + (from[i] != to[j]);
+
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(changed, MIN(diagonal, row[j]) + 1);
+        }
+    }
+    return row[to_size];
+}
+
+static const struct option_spec *find_nearest(const char *name)
+{
+    const struct option_spec *nearest = option_specs;
+
+    for (const struct option_spec *spec = option_specs; spec < option_specs + option_count; spec++)
+        if (distance(name, spec->name) < distance(name, nearest->name))
+            nearest = spec;
+    return nearest;
+}
+
+const struct option_spec *option_find(const char *name)
+{
+    const struct option_spec *nearest = find_nearest(name);
+
+    return distance(name, nearest->name) == 0 ? nearest : NULL;
+}
+
+bool option_fail_unknown(const char *what, const char *name, struct error *error)
+{
+    return fail(error, "unknown %s %s (the nearest is %s%s)", what, text_quote(bytes_of(name)).text,
+                name[0] == '-' ? "--" : "", find_nearest(name)->name);
+}
+
+static bool overlap(struct address a, struct address b)
+{
+    return a.port != 0 && a.port == b.port &&
+           (ip_equal(&a.ip, &b.ip) || ip_is_wildcard(&a.ip) || ip_is_wildcard(&b.ip));
+}
+
+bool options_validate(const struct settings *settings, struct error *error)
+{
+    const uint16_t *ports = settings->ports;
+
+    if (!ports[PORT_PLAIN] && !ports[PORT_TLS] && !ports[PORT_PROXY])
+        return fail(error, "players have no way in: turn on port, tls-port or proxy-port");
+    if (ports[PORT_TLS] && !settings->certificate_file[0])
+        return fail(error, "tls-port needs tls-cert");
+    for (enum port a = 0; a < PORTS; a++)
+        for (enum port b = 0; b < a; b++)
+            if (overlap(settings_address(settings, a), settings_address(settings, b)))
+                return fail(error, "the TCP port %u is given twice", ports[a]);
+    return true;
 }

@@ -19,6 +19,7 @@ struct option_spec {
     size_t offset; /* in struct settings */
     size_t size;
     const char *initial; /* NULL leaves the member zeroed */
+    bool live;           /* a reload can change it */
     const char *help;
     uint64_t min, max;
     const char *const *choices; /* in the order of their enum, ending with NULL */
@@ -26,7 +27,8 @@ struct option_spec {
 
 /* values.c */
 extern const struct value_kind boolean_value, choice_value, number_value, duration_value,
-    name_value, file_value, folder_value, address_value, port_value, port_range_value;
+    name_value, file_value, folder_value, address_value, port_value, optional_port_value,
+    port_range_value, prefix_list_value;
 
 extern const struct option_spec option_specs[];
 extern const size_t option_count;
@@ -34,6 +36,15 @@ extern const size_t option_count;
 enum {
     MAX_OPTIONS = 64
 };
+
+/* Letter case, hyphens and underscores do not count. NULL if there is none. */
+const struct option_spec *option_find(const char *name);
+
+/* Fails with "unknown WHAT NAME", and the option that was most likely meant. */
+bool option_fail_unknown(const char *what, const char *name, struct error *error);
+
+/* What no single option can show: whether they fit together. */
+bool options_validate(const struct settings *settings, struct error *error);
 
 void options_set_initial(struct settings *settings);
 bool option_set(const struct option_spec *spec, struct settings *settings, const char *text,

@@ -24,7 +24,8 @@ static void mask_signals(int how)
 
 bool process_prepare(struct process *process, struct error *error)
 {
-    *process = (struct process){-1, -1, -1};
+    *process = (struct process){-1, -1};
+    closefrom(STDERR_FILENO + 1); /* an inherited folder would be a way out of the jail */
     mask_signals(SIG_BLOCK);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -82,11 +83,13 @@ bool process_daemonize(struct process *process, struct error *error)
     return true;
 }
 
-bool process_write_pid(struct process *process, const char *path, struct error *error)
+bool process_write_pid(const char *path, struct error *error)
 {
-    process->pid_file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-    return (process->pid_file >= 0 && dprintf(process->pid_file, "%d\n", getpid()) > 0) ||
-           fail_errno(error, "cannot write the pid file %s", path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    bool ok = fd >= 0 && dprintf(fd, "%d\n", getpid()) > 0;
+
+    descriptor_close(fd);
+    return ok || fail_errno(error, "cannot write the pid file %s", path);
 }
 
 void process_ready(struct process *process)
@@ -104,11 +107,4 @@ void process_ready(struct process *process)
 void process_stopping(void)
 {
     mask_signals(SIG_BLOCK);
-}
-
-void process_finish(struct process *process)
-{
-    /* The file is out of reach, but it need not name a process that is gone. */
-    if (process->pid_file >= 0 && ftruncate(process->pid_file, 0) == 0)
-        close(process->pid_file);
 }

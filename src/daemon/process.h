@@ -6,7 +6,6 @@
 struct process {
     int to_parent; /* while a daemon's parent waits; otherwise -1 */
     int null;      /* /dev/null, which the jail lacks */
-    int pid_file;
 };
 
 /* First of all. Holds back the signals that the server handles, until process_ready(). */
@@ -21,11 +20,10 @@ uint64_t process_raise_descriptor_limit(void);
  */
 bool process_daemonize(struct process *process, struct error *error);
 
-bool process_write_pid(struct process *process, const char *path, struct error *error);
+bool process_write_pid(const char *path, struct error *error);
 
 /* A daemon lets go of its terminal and its parent. */
 void process_ready(struct process *process);
 
 /* Holds the signals back again, so that a second one does not cut the stop short. */
 void process_stopping(void);
-void process_finish(struct process *process);

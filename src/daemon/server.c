@@ -6,26 +6,20 @@
 
 #include "base/timer.h"
 #include "daemon/log_output.h"
+#include "daemon/reload.h"
 
 enum {
     GOODBYE_MS = 2000,
     GOODBYE_STEP_MS = 10
 };
 
-static struct address address_of(const struct settings *settings, enum port port)
-{
-    if (port == PORT_MANAGEMENT)
-        return (struct address){settings->management_interface, settings->management_port};
-    return (struct address){settings->interface, settings->port};
-}
-
 bool server_bind(struct server *server, struct error *error)
 {
     for (enum port port = 0; port < PORTS; port++) {
-        struct address address = address_of(&server->settings, port);
+        struct address address = settings_address(&server->settings, port);
 
-        server->listeners[port] = listener_bind(&address, error);
-        if (!server->listeners[port])
+        if (address.port != 0 && port != PORT_HTTP &&
+            !(server->listeners[port] = listener_bind(&address, error)))
             return false;
     }
     return true;
@@ -56,12 +50,19 @@ static void on_housekeeping(evutil_socket_t fd UNUSED, short what UNUSED, void *
     summarize(server);
 }
 
+/* It comes from the loop, so it stops when the loop hangs. */
+static void on_watchdog(evutil_socket_t fd UNUSED, short what UNUSED, void *notify)
+{
+    notify_send(notify, "WATCHDOG=1");
+}
+
 static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
 {
     struct server *server = argument;
 
     if (number == SIGHUP) {
-        log_info("SIGHUP: carrying on");
+        log_info("SIGHUP: reloading");
+        reload_start(server, NO_HANDLE);
         return;
     }
     log_info("%s: stopping", number == SIGINT ? "SIGINT" : "SIGTERM");
@@ -73,7 +74,8 @@ static bool start_loop(struct server *server, struct error *error)
     static const int handled[ARRAY_SIZE(server->signals)] = {SIGTERM, SIGINT, SIGHUP};
     struct event_base *loop = server->parts.loop = event_base_new();
     bool ok = loop && (server->parts.net = net_new(loop)) &&
-              (server->housekeeping = event_new(loop, -1, EV_PERSIST, on_housekeeping, server));
+              (server->housekeeping = event_new(loop, -1, EV_PERSIST, on_housekeeping, server)) &&
+              (server->watchdog = event_new(loop, -1, EV_PERSIST, on_watchdog, &server->notify));
 
     for (size_t i = 0; ok && i < ARRAY_SIZE(handled); i++) {
         server->signals[i] = evsignal_new(loop, handled[i], on_signal, server);
@@ -82,20 +84,42 @@ static bool start_loop(struct server *server, struct error *error)
     if (!ok)
         return fail_errno(error, "cannot set up the event loop");
     timer_after(server->housekeeping, LOG_SUMMARY_MS);
+    if (server->notify.watchdog_ms > 0)
+        timer_after(server->watchdog, server->notify.watchdog_ms);
     net_set_stall_timeout(server->parts.net, server->settings.stall_timeout_ms);
     return true;
 }
 
-static bool start_parts(struct server *server, const char *sequence_path, struct error *error)
+static bool start_hub(struct server *server, const char *sequence_path, struct error *error)
 {
     struct hub_parts *parts = &server->parts;
+    bool greets = server->listeners[PORT_TLS] || server->listeners[PORT_PROXY];
 
     parts->policy = &server->policy;
     return (parts->disk = disk_new(parts->loop, error)) &&
            (parts->sequence = sequence_open(parts->disk, sequence_path, error)) &&
            (parts->relay = relay_new(parts->loop, &server->settings.relay, error)) &&
-           (server->hub = hub_new(parts, &server->settings.hub, error)) &&
-           (server->admin = admin_new(parts->net, server->hub, error));
+           (!greets || (parts->greeter = greeter_new(parts->loop, error))) &&
+           (server->hub = hub_new(parts, &server->settings.hub, error));
+}
+
+static bool start_admin(struct server *server, struct error *error)
+{
+    struct admin_parts parts = {
+        .net = server->parts.net,
+        .hub = server->hub,
+        .disk = server->parts.disk,
+        .bans = &server->policy.bans,
+        .settings = &server->settings.admin,
+        .token = &server->token,
+        .reload = reload_start,
+        .context = server,
+    };
+
+    if (!server->token.required && !inputs_create_token(&server->token, error))
+        log_error("%s; until there is one, management is read-only", error->text);
+    server->admin = admin_new(&parts, error);
+    return server->admin != NULL;
 }
 
 static bool start_listening(struct server *server, struct error *error)
@@ -105,13 +129,18 @@ static bool start_listening(struct server *server, struct error *error)
         const char *purpose;
         struct listener_config config;
     } uses[PORTS] = {
-        [PORT_PLAYERS] = {"players", {RESERVE_FOR_CONNECTING, hub_accept, server->hub}},
+        [PORT_PLAIN] = {"players", {RESERVE_FOR_CONNECTING, hub_accept, server->hub}},
+        [PORT_TLS] = {"players with TLS", {RESERVE_FOR_CONNECTING, hub_accept_tls, server->hub}},
+        [PORT_PROXY] = {"players through a proxy",
+                        {RESERVE_FOR_CONNECTING, hub_accept_proxied, server->hub}},
         [PORT_MANAGEMENT] = {"management", {RESERVE_FOR_MANAGING, admin_accept, server->admin}},
     };
 
     for (enum port port = 0; port < PORTS; port++) {
-        struct address address = address_of(&server->settings, port);
-        log_info("%s: TCP %s", uses[port].purpose, address_format(&address).text);
+        struct address address = settings_address(&server->settings, port);
+
+        if (server->listeners[port])
+            log_info("%s: TCP %s", uses[port].purpose, address_format(&address).text);
     }
     log_info("relay: UDP ports %u-%u on %s", udp->ports.first, udp->ports.last,
              IN6_IS_ADDR_UNSPECIFIED(&udp->ip) ? "every address" : ip_format(&udp->ip).text);
@@ -119,20 +148,26 @@ static bool start_listening(struct server *server, struct error *error)
     /* Whoever finds a port open finds those lines too. */
     log_output_flush();
     for (enum port port = 0; port < PORTS; port++)
-        if (!listener_start(server->listeners[port], server->parts.loop, uses[port].config, error))
+        if (server->listeners[port] &&
+            !listener_start(server->listeners[port], server->parts.loop, uses[port].config, error))
             return false;
     return true;
 }
 
-bool server_start(struct server *server, const char *sequence_path, struct error *error)
+bool server_start(struct server *server, struct inputs *inputs, const char *sequence_path,
+                  struct error *error)
 {
-    return start_loop(server, error) && start_parts(server, sequence_path, error) &&
-           start_listening(server, error);
+    if (!start_loop(server, error) || !start_hub(server, sequence_path, error))
+        return false;
+    reload_adopt(server, inputs);
+    return start_admin(server, error) && start_listening(server, error);
 }
 
 void server_run(struct server *server)
 {
+    notify_send(&server->notify, "READY=1");
     event_base_dispatch(server->parts.loop);
+    notify_send(&server->notify, "STOPPING=1");
 }
 
 /* Gives the last packets a moment to leave. */
@@ -151,7 +186,9 @@ static void stop_serving(struct server *server)
 {
     for (enum port port = 0; port < PORTS; port++)
         listener_free(server->listeners[port]);
-    admin_free(server->admin);
+    greeter_free(server->parts.greeter);
+    if (server->admin)
+        admin_stop(server->admin);
     if (server->hub) {
         hub_stop(server->hub);
         say_goodbye(server);
@@ -166,12 +203,14 @@ static void stop_serving(struct server *server)
 void server_stop(struct server *server)
 {
     stop_serving(server);
+    admin_free(server->admin);
     hub_free(server->hub);
     relay_free(server->parts.relay);
     disk_free(server->parts.disk);
     net_free(server->parts.net);
     policy_clear(&server->policy);
     event_discard(server->housekeeping);
+    event_discard(server->watchdog);
     for (size_t i = 0; i < ARRAY_SIZE(server->signals); i++)
         event_discard(server->signals[i]);
     if (server->parts.loop)

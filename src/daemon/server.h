@@ -1,33 +1,34 @@
 /* The server's parts, wired together. */
 #pragma once
 
-#include "admin/admin.h"
-#include "daemon/settings.h"
-
-enum port {
-    PORT_PLAYERS,
-    PORT_MANAGEMENT,
-    PORTS
-};
+#include "daemon/inputs.h"
+#include "daemon/notify.h"
 
 /* Starts zeroed. */
 struct server {
+    struct command_line command_line;
     struct settings settings;
+    struct monitor monitor;
+    struct notify notify;
     struct policy policy;
+    struct password token;
     struct listener *listeners[PORTS];
     struct hub_parts parts;
     struct hub *hub;
     struct admin *admin;
     struct event *signals[3];
     struct event *housekeeping;
+    struct event *watchdog;
+    uint32_t signalled_reloads;
     struct relay_totals reported; /* as of the last summary in the log */
 };
 
 /* Takes the ports: the one step that may need privileges. */
 bool server_bind(struct server *server, struct error *error);
 
-/* In the working directory. Starts the threads, and listens. */
-bool server_start(struct server *server, const char *sequence_path, struct error *error);
+/* In the working directory. Starts the threads, takes what `inputs` holds, and listens. */
+bool server_start(struct server *server, struct inputs *inputs, const char *sequence_path,
+                  struct error *error);
 
 /* Serves until told to stop. */
 void server_run(struct server *server);

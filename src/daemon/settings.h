@@ -1,30 +1,51 @@
 /* Everything that an operator can set. options.c says what each one is. */
 #pragma once
 
+#include "admin/admin.h"
 #include "base/log.h"
-#include "hub/hub.h"
 
 enum {
     SETTING_TEXT_SIZE = 1024
 };
 
-/* An empty text is a setting that was not given. */
+enum port {
+    PORT_PLAIN,
+    PORT_TLS,
+    PORT_PROXY,
+    PORT_HTTP,
+    PORT_MANAGEMENT,
+    PORTS
+};
+
+/* An empty text is a setting that was not given, and port 0 is one that is off. */
 struct settings {
+    char config_file[SETTING_TEXT_SIZE];
     char working_dir[SETTING_TEXT_SIZE];
     char username[SETTING_TEXT_SIZE];
     char pid_file[SETTING_TEXT_SIZE];
     char sequence_file[SETTING_TEXT_SIZE];
     char password_file[SETTING_TEXT_SIZE];
+    char certificate_file[SETTING_TEXT_SIZE];
+    char key_file[SETTING_TEXT_SIZE];
     bool daemonize;
     bool chroot;
+    bool sandbox;
     enum log_level log_level;
 
     struct in6_addr interface;
-    uint16_t port;
     struct in6_addr management_interface;
-    uint16_t management_port;
+    uint16_t ports[PORTS];
 
     uint64_t stall_timeout_ms;
     struct hub_settings hub;
     struct relay_config relay;
+    struct admin_settings admin;
 };
+
+static inline struct address settings_address(const struct settings *settings, enum port port)
+{
+    bool for_players = port != PORT_HTTP && port != PORT_MANAGEMENT;
+
+    return (struct address){for_players ? settings->interface : settings->management_interface,
+                            settings->ports[port]};
+}

@@ -117,6 +117,34 @@ static bool parse_port(const struct option_spec *spec UNUSED, const char *text, 
     return read_port(bytes_of(text), 1, member) || reject(text, "a port from 1 to 65535", error);
 }
 
+static bool parse_optional_port(const struct option_spec *spec UNUSED, const char *text,
+                                void *member, struct error *error)
+{
+    bool off = text_is(bytes_of(text), "off") || text_is(bytes_of(text), "no");
+
+    return read_port(bytes_of(off ? "0" : text), 0, member) ||
+           reject(text, "a port from 1 to 65535, or off", error);
+}
+
+static bool parse_prefix_list(const struct option_spec *spec UNUSED, const char *text, void *member,
+                              struct error *error)
+{
+    struct prefix_list list = {0};
+
+    for (const char *rest = text; *(rest += strspn(rest, ", \t")); list.count++) {
+        struct bytes item = {(const uint8_t *)rest, strcspn(rest, ", \t")};
+
+        if (list.count == PREFIX_LIST_MAX)
+            return fail(error, "expected at most %d addresses or ranges", PREFIX_LIST_MAX);
+        if (!prefix_parse(item, &list.prefixes[list.count]))
+            return fail(error, "expected an address or a range such as 10.0.0.0/8, not %s",
+                        text_quote(item).text);
+        rest += item.size;
+    }
+    *(struct prefix_list *)member = list;
+    return true;
+}
+
 static bool parse_port_range(const struct option_spec *spec UNUSED, const char *text, void *member,
                              struct error *error)
 {
@@ -142,3 +170,5 @@ const struct value_kind folder_value = {"DIR", parse_text};
 const struct value_kind address_value = {"ADDRESS", parse_address};
 const struct value_kind port_value = {"PORT", parse_port};
 const struct value_kind port_range_value = {"FIRST-LAST", parse_port_range};
+const struct value_kind optional_port_value = {"PORT|off", parse_optional_port};
+const struct value_kind prefix_list_value = {"RANGE,...", parse_prefix_list};

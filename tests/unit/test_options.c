@@ -36,7 +36,7 @@ TEST(options, a_switch_takes_its_value_in_every_form)
 TEST(options, values_reach_their_settings)
 {
     ck_assert(parse("-p 7 --udp-ports=2000-2001 --udp-bind first --idle-timeout 2m -w /srv"));
-    ck_assert_uint_eq(settings.port, 7);
+    ck_assert_uint_eq(settings.ports[PORT_PLAIN], 7);
     ck_assert(settings.relay.ports.first == 2000 && settings.relay.ports.last == 2001);
     ck_assert_int_eq(settings.hub.udp_bind, UDP_BIND_FIRST);
     ck_assert_uint_eq(settings.hub.idle_timeout_ms, 120000);

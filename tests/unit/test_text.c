@@ -16,6 +16,8 @@ TEST(text, bad_utf8_controls_and_blanks_are_not_presentable)
         "\xc2\xa0",
         "a\n",
         "a\x7f",
+        "a\xe2\x80\xa8",
+        "\xe2\x80\x8b",
         "a\xc2\x85",
         "\xc0\xaf",
         "\xed\xa0\x80",
@@ -86,7 +88,7 @@ TEST(text, a_file_reads_the_same_however_it_was_saved)
     const struct bytes cases[] = {
         BYTES("a b\n\n😀"),
         BYTES("\xef\xbb\xbf a b \r\n\t\r\n😀\r\n"),
-        BYTES("a b\r\r😀\r"),
+        BYTES("a b \xc2\xa0\r\r😀\r"),
         BYTES("\xff\xfe"
               "a\0 \0b\0\n\0\n\0\x3d\xd8\x00\xde"),
         BYTES("\xfe\xff\0a\0 \0b\0\n\0\n\xd8\x3d\xde\x00"),

@@ -1,0 +1,156 @@
+#include "daemon/reload.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "net/tls.h"
+
+struct reload {
+    struct disk_job job;
+    struct server *server;
+    handle manager;
+    struct inputs inputs;
+};
+
+static void note(struct text_list *list, const char *text)
+{
+    static_assert(ARRAY_SIZE(list->texts) >= MAX_OPTIONS, "a report can name every option");
+    list->texts[list->count++] = text;
+}
+
+static void adopt_settings(struct server *server, const struct settings *fresh,
+                           struct reload_report *report)
+{
+    struct settings *settings = &server->settings;
+    enum log_level old_level = settings->log_level;
+
+    for (const struct option_spec *spec = option_specs; spec < option_specs + option_count;
+         spec++) {
+        char *current = (char *)settings + spec->offset;
+        const char *wanted = (const char *)fresh + spec->offset;
+
+        if (memcmp(current, wanted, spec->size) == 0)
+            continue;
+        if (spec->live) {
+            memcpy(current, wanted, spec->size);
+            log_info("reload: %s has changed", spec->name);
+        } else {
+            log_warning("reload: %s needs a restart; the old value stays in force", spec->name);
+        }
+        note(spec->live ? &report->changed : &report->needs_restart, spec->name);
+    }
+    if (settings->log_level != old_level) /* or else the log-level command still holds */
+        log_set_level(settings->log_level);
+    net_set_stall_timeout(server->parts.net, settings->stall_timeout_ms);
+    hub_configure(server->hub, &settings->hub);
+}
+
+static void adopt_certificate(struct server *server, SSL_CTX *certificate)
+{
+    int64_t seconds_left = tls_expiry(certificate) - clock_now().unix_time;
+
+    if (seconds_left < 0)
+        log_warning("the certificate has expired: clients will refuse it");
+    else
+        log_info("the certificate expires in %" PRId64 " days", seconds_left / 86400);
+    hub_set_certificate(server->hub, certificate);
+}
+
+void reload_adopt(struct server *server, struct inputs *inputs)
+{
+    if (inputs->states[PART_PASSWORD] == PART_LOADED)
+        server->policy.password = inputs->password;
+    if (inputs->states[PART_TOKEN] == PART_LOADED)
+        server->token = inputs->token;
+    if (inputs->forbidden_words) {
+        wordlist_free(server->policy.forbidden_words);
+        server->policy.forbidden_words = inputs->forbidden_words;
+        inputs->forbidden_words = NULL;
+    }
+    if (inputs->certificate) {
+        adopt_certificate(server, inputs->certificate);
+        inputs->certificate = NULL;
+    }
+}
+
+/* An optional file is missed only if it was there before. */
+static bool is_problem(const struct server *server, const struct inputs *inputs, enum part part)
+{
+    const bool in_force[PARTS] = {
+        [PART_PASSWORD] = server->policy.password.required,
+        [PART_WORDS] = server->policy.forbidden_words != NULL,
+        [PART_TOKEN] = server->token.required,
+    };
+
+    return inputs->states[part] == PART_INVALID ||
+           (inputs->states[part] == PART_MISSING && in_force[part]);
+}
+
+static bool read_inputs(struct disk_job *job)
+{
+    struct reload *reload = CONTAINER_OF(job, struct reload, job);
+    const struct server *server = reload->server;
+
+    inputs_read_settings(&reload->inputs, &server->monitor, &server->command_line);
+    inputs_read_files(&reload->inputs, &server->monitor);
+    return true;
+}
+
+static void finish(struct server *server, handle manager, const struct reload_report *report)
+{
+    if (report->problems.count == 0)
+        log_info("reloaded");
+    else
+        log_warning("reloaded, except for %zu of the files", report->problems.count);
+    admin_reloaded(server->admin, manager, report);
+    notify_send(&server->notify, "READY=1");
+    if (manager == NO_HANDLE && --server->signalled_reloads > 0) {
+        server->signalled_reloads = 0;
+        reload_start(server, NO_HANDLE);
+    }
+}
+
+static void on_read(struct disk_job *job, int cause UNUSED)
+{
+    struct reload *reload = CONTAINER_OF(job, struct reload, job);
+    struct server *server = reload->server;
+    struct inputs *inputs = &reload->inputs;
+    struct reload_report report = {0};
+
+    for (enum part part = 0; part < PARTS; part++)
+        if (is_problem(server, inputs, part)) {
+            struct error *error = &inputs->errors[part];
+
+            fail(error, "%s; the old value stays in force", error->text);
+            log_error("reload: %s", error->text);
+            note(&report.problems, error->text);
+        }
+    if (inputs->states[PART_SETTINGS] == PART_LOADED)
+        adopt_settings(server, &inputs->settings, &report);
+    reload_adopt(server, inputs);
+    finish(server, reload->manager, &report);
+    free(reload);
+}
+
+void reload_start(void *context, handle manager)
+{
+    struct server *server = context;
+
+    /* Signals that come during a reload are answered by one more, after it. */
+    if (manager == NO_HANDLE && server->signalled_reloads++ > 0)
+        return;
+
+    struct reload *reload = malloc(sizeof *reload);
+    if (!reload) {
+        log_error("reload: out of memory");
+        admin_reloaded(server->admin, manager,
+                       &(struct reload_report){.problems = {1, {"out of memory"}}});
+        server->signalled_reloads -= manager == NO_HANDLE;
+        return;
+    }
+    *reload = (struct reload){
+        .job = {.work = read_inputs, .done = on_read}, .server = server, .manager = manager};
+    notify_send(&server->notify, "RELOADING=1");
+    disk_submit(server->parts.disk, &reload->job);
+}

@@ -1,0 +1,18 @@
+/* From the command line to a jailed, listening server, in the order that the steps must come. */
+#pragma once
+
+#include "daemon/process.h"
+#include "daemon/server.h"
+
+/* Starts zeroed. */
+struct startup {
+    struct inputs inputs;
+    struct jail jail;
+    struct process process;
+    const char *sequence_path;
+};
+
+/* Reads and checks the settings and every file. Changes nothing, so it is all of --check too. */
+bool startup_read(struct startup *startup, struct server *server, struct error *error);
+
+bool startup_launch(struct startup *startup, struct server *server, struct error *error);
