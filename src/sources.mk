@@ -92,6 +92,21 @@ libserver_a_SOURCES += \
 	src/admin/reports.c
 
 libserver_a_SOURCES += \
+	src/admin/http.c src/admin/http.h \
+	src/admin/lag.c src/admin/lag.h \
+	src/admin/metrics.c src/admin/metrics.h \
+	src/admin/site.c src/admin/site.h
+
+# The status page, as an array of bytes.
+nodist_libserver_a_SOURCES = status_html.c
+CLEANFILES += status_html.c
+EXTRA_DIST += src/admin/status.html
+
+status_html.c: $(srcdir)/src/admin/status.html
+	$(AM_V_GEN)bytes=$$(od -An -v -tu1 $(srcdir)/src/admin/status.html) && \
+	{ echo 'const unsigned char status_html[] = {'; echo "$$bytes" | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; } >$@
+
+libserver_a_SOURCES += \
 	src/daemon/command_line.c src/daemon/command_line.h \
 	src/daemon/config_file.c src/daemon/config_file.h \
 	src/daemon/inputs.c src/daemon/inputs.h \

@@ -1,0 +1,235 @@
+/* As much of HTTP/1.1 as a read-only site needs: GET and HEAD, one request to a connection. */
+#include "admin/http.h"
+
+#include <stdlib.h>
+
+#include "admin/site.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timer.h"
+
+enum {
+    MAX_REQUEST = 32 * 1024, /* a browser brings the cookies of every other site on this host */
+    MAX_REPLY_HEAD = 1024,
+};
+
+struct http {
+    struct http_parts parts;
+    struct site *site;
+    struct handle_table visitors;
+};
+
+/* A connection to the HTTP port. Its stream is paused once it has been answered. */
+struct visitor {
+    struct http *http;
+    handle self;
+    struct stream *stream;
+    struct event *deadline;
+    size_t request_size;
+    const struct route *route; /* NULL until the request line has come */
+    bool wants_head_only;
+};
+
+static void visitor_close(struct visitor *visitor)
+{
+    if (visitor->stream)
+        stream_close(visitor->stream);
+    if (visitor->self != NO_HANDLE)
+        handle_remove(&visitor->http->visitors, visitor->self);
+    event_discard(visitor->deadline);
+    free(visitor);
+}
+
+/* Replies */
+
+static void reply(struct visitor *visitor, const char *status, const char *type, struct bytes body)
+{
+    char head[MAX_REPLY_HEAD];
+
+    snprintf(head, sizeof head,
+             "HTTP/1.1 %s\r\n"
+             "Content-Type: %s\r\n"
+             "Content-Length: %zu\r\n"
+             "Content-Security-Policy: %s\r\n"
+             "X-Content-Type-Options: nosniff\r\n"
+             "Cache-Control: no-store\r\n"
+             "Allow: GET, HEAD\r\n"
+             "Connection: close\r\n\r\n",
+             status, type, body.size, site_policy(visitor->http->site));
+    stream_write(visitor->stream, bytes_of(head));
+    if (!visitor->wants_head_only)
+        stream_write(visitor->stream, body);
+    stream_pause(visitor->stream);
+}
+
+static void refuse(struct visitor *visitor, const char *status, const char *cause)
+{
+    reply(visitor, status, PLAIN_TEXT, bytes_of(cause));
+}
+
+static void serve(struct visitor *visitor)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *body = open_memstream(&text, &size);
+    const char *status = body ? visitor->route->write(visitor->http->site, body) : NULL;
+
+    if (status && fflush(body) == 0 && !ferror(body))
+        reply(visitor, status, visitor->route->content_type, (struct bytes){(uint8_t *)text, size});
+    else
+        refuse(visitor, "500 Internal Server Error", "the server is out of memory\n");
+    if (body)
+        fclose(body);
+    free(text);
+}
+
+/* Requests */
+
+static bool is(struct bytes text, const char *exactly)
+{
+    return bytes_equal(text, bytes_of(exactly));
+}
+
+/* All of `text` if it has no `mark`. */
+static struct bytes before(struct bytes text, char mark)
+{
+    const uint8_t *found = memchr(text.data, mark, text.size);
+
+    return (struct bytes){text.data, found ? (size_t)(found - text.data) : text.size};
+}
+
+/* A target is /PATH or http://HOST/PATH, and may end with a query. */
+static struct bytes path_of(struct bytes target)
+{
+    static const char scheme[] = "http://";
+    struct bytes path = before(target, '?');
+
+    if (!text_is((struct bytes){path.data, MIN(path.size, strlen(scheme))}, scheme))
+        return path;
+    path = bytes_after(path, strlen(scheme));
+    path = bytes_after(path, before(path, '/').size);
+    return path.size > 0 ? path : bytes_of("/");
+}
+
+static void take_request_line(struct visitor *visitor, struct bytes line)
+{
+    struct bytes method = text_take_word(&line);
+    struct bytes target = text_take_word(&line);
+
+    visitor->wants_head_only = is(method, "HEAD");
+    visitor->route = site_route(path_of(target));
+    if (!is(line, "HTTP/1.1") && !is(line, "HTTP/1.0"))
+        refuse(visitor, "400 Bad Request", "this port speaks HTTP/1.1\n");
+    else if (!is(method, "GET") && !is(method, "HEAD"))
+        refuse(visitor, "405 Method Not Allowed", "this port is read-only: use GET or HEAD\n");
+    else if (!visitor->route)
+        refuse(visitor, "404 Not Found", "no such page: try /, /metrics or /healthz\n");
+}
+
+/* Takes a line. No header changes the reply, so they are only measured. */
+static size_t on_input(void *owner, struct bytes input)
+{
+    struct visitor *visitor = owner;
+    struct bytes line = before(input, '\n');
+    size_t size = line.size + 1;
+
+    if (visitor->request_size + size > MAX_REQUEST) {
+        refuse(visitor, "431 Request Header Fields Too Large", "the request is over 32 KiB\n");
+        return 0;
+    }
+    if (size > input.size)
+        return 0;
+    visitor->request_size += size;
+
+    bool blank = text_trim(line).size == 0;
+    if (!visitor->route && !blank)
+        take_request_line(visitor, line);
+    else if (visitor->route && blank)
+        serve(visitor);
+    return size;
+}
+
+/* Connections */
+
+/* A visitor counts towards the limit for as long as its reply takes up memory. */
+static void on_sent(void *owner)
+{
+    struct visitor *visitor = owner;
+
+    if (stream_queued(visitor->stream) == 0)
+        visitor_close(visitor);
+}
+
+static void on_end(void *visitor, enum reason reason UNUSED)
+{
+    visitor_close(visitor);
+}
+
+static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct visitor *visitor = argument;
+
+    if (!stream_is_paused(visitor->stream))
+        refuse(visitor, "408 Request Timeout", "the request took too long to arrive\n");
+    visitor_close(visitor);
+}
+
+static void visitor_open(struct http *http, int fd)
+{
+    static const struct stream_handlers handlers = {on_input, on_sent, on_end};
+    struct visitor *visitor = malloc(sizeof *visitor);
+
+    if (!visitor) {
+        descriptor_close(fd);
+        return;
+    }
+    *visitor = (struct visitor){.http = http,
+                                .self = handle_add(&http->visitors, visitor),
+                                .stream = stream_new(http->parts.net, fd, &handlers, visitor),
+                                .deadline = evtimer_new(http->parts.loop, on_deadline, visitor)};
+    if (visitor->self != NO_HANDLE && visitor->stream && visitor->deadline)
+        timer_after(visitor->deadline, *http->parts.timeout_ms);
+    else
+        visitor_close(visitor);
+}
+
+void http_accept(void *context, const struct arrival *arrival)
+{
+    struct http *http = context;
+
+    if (http->visitors.count < *http->parts.max_connections) {
+        visitor_open(http, arrival->fd);
+    } else {
+        hub_count_limit(http->parts.hub, LIMIT_MANAGERS);
+        log_noise(LOG_LEVEL_WARNING, "HTTP connections refused",
+                  "too many HTTP connections (--max-managers)");
+        descriptor_close(arrival->fd);
+    }
+}
+
+struct http *http_new(const struct http_parts *parts, struct error *error)
+{
+    struct http *http = malloc(sizeof *http);
+
+    if (http)
+        *http = (struct http){.parts = *parts, .site = site_new(parts->loop, parts->hub)};
+    if (!http || !http->site) {
+        fail_errno(error, "cannot set up the HTTP port");
+        free(http);
+        return NULL;
+    }
+    return http;
+}
+
+void http_free(struct http *http)
+{
+    struct visitor *visitor;
+
+    if (!http)
+        return;
+    for (uint32_t cursor = 0; (visitor = handle_next(&http->visitors, &cursor));)
+        visitor_close(visitor);
+    handle_table_clear(&http->visitors);
+    site_free(http->site);
+    free(http);
+}

@@ -1,0 +1,110 @@
+/* Dashboards and alerts depend on these names and labels: add to them, and change none. */
+#include "admin/metrics.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+#include "config.h"
+
+#define LAG "imperium_loop_lag_seconds"
+
+/* A number in struct readings, or an array of them. */
+struct metric {
+    const char *name; /* a counter's ends in _total; any other is a gauge */
+    const char *help; /* NULL for a further series of the metric above */
+    size_t offset;
+    size_t width;
+    size_t count;
+    const char *labels;                      /* for an array, the name of its one label */
+    const char *(*label_of)(unsigned index); /* for an array, that label's values */
+};
+
+#define MEMBER(path) (((struct readings *)0)->path)
+#define ONE(path)                                                                                  \
+    .offset = offsetof(struct readings, path), .width = sizeof MEMBER(path), .count = 1
+#define EACH(path, label, values)                                                                  \
+    .offset = offsetof(struct readings, path), .width = sizeof MEMBER(path)[0],                    \
+    .count = ARRAY_SIZE(MEMBER(path)), .labels = (label), .label_of = (values)
+#define FLOW(transport, direction, path)                                                           \
+    ONE(path), .labels = "transport=\"" transport "\",direction=\"" direction "\""
+
+/* clang-format off */
+static const struct metric metrics[] = {
+    {"process_start_time_seconds", "When the server started, in Unix time.", ONE(started)},
+    {"imperium_draining", "1 while the server refuses new logins and games.", ONE(hub.draining)},
+    {"imperium_connections", "Players' connections, logged in or not.", ONE(hub.connections)},
+    {"imperium_connections_total", "Players' connections accepted.", ONE(hub.connections_opened)},
+    {"imperium_players", "Players logged in.", ONE(hub.lobby.players)},
+    {"imperium_games", "Games, by state.", ONE(hub.lobby.open_games), .labels = "state=\"open\""},
+    {"imperium_games", NULL, ONE(hub.lobby.matches), .labels = "state=\"running\""},
+
+    {"imperium_packets_total", "Players' packets and datagrams.", FLOW("tcp", "received", hub.tcp.received.packets)},
+    {"imperium_packets_total", NULL, FLOW("tcp", "sent", hub.tcp.sent.packets)},
+    {"imperium_packets_total", NULL, FLOW("udp", "received", hub.udp.traffic.received.packets)},
+    {"imperium_packets_total", NULL, FLOW("udp", "sent", hub.udp.traffic.sent.packets)},
+    {"imperium_bytes_total", "Bytes in players' packets and datagrams.", FLOW("tcp", "received", hub.tcp.received.bytes)},
+    {"imperium_bytes_total", NULL, FLOW("tcp", "sent", hub.tcp.sent.bytes)},
+    {"imperium_bytes_total", NULL, FLOW("udp", "received", hub.udp.traffic.received.bytes)},
+    {"imperium_bytes_total", NULL, FLOW("udp", "sent", hub.udp.traffic.sent.bytes)},
+
+    {"imperium_dropped_datagrams_total", "Datagrams not relayed.", EACH(hub.udp.drops, "reason", drop_label)},
+    {"imperium_disconnects_total", "Players' connections ended.", EACH(hub.disconnects, "reason", reason_label)},
+    {"imperium_limits_hit_total", "Times that a limit took effect.", EACH(hub.limits_hit, "limit", limit_label)},
+};
+/* clang-format on */
+
+static uint64_t value_of(const struct metric *metric, const struct readings *readings, size_t index)
+{
+    const void *value = (const char *)readings + metric->offset + index * metric->width;
+
+    if (metric->width == sizeof(bool))
+        return *(const bool *)value;
+    if (metric->width == sizeof(uint32_t))
+        return *(const uint32_t *)value;
+    assert(metric->width == sizeof(uint64_t));
+    return *(const uint64_t *)value;
+}
+
+static const char *type_of(const struct metric *metric)
+{
+    return strcmp(strrchr(metric->name, '_'), "_total") == 0 ? "counter" : "gauge";
+}
+
+static void write_heading(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void write_metric(FILE *out, const struct metric *metric, const struct readings *readings)
+{
+    if (metric->help)
+        write_heading(out, metric->name, type_of(metric), metric->help);
+    for (unsigned i = 0; i < metric->count; i++) {
+        fputs(metric->name, out);
+        if (metric->label_of)
+            fprintf(out, "{%s=\"%s\"}", metric->labels, metric->label_of(i));
+        else if (metric->labels)
+            fprintf(out, "{%s}", metric->labels);
+        fprintf(out, " %" PRIu64 "\n", value_of(metric, readings, i));
+    }
+}
+
+static void write_lag(FILE *out, const struct lag_histogram *lag)
+{
+    write_heading(out, LAG, "histogram", "How late the lobby's event loop runs a timer.");
+    for (size_t i = 0; i < LAG_BUCKETS; i++)
+        fprintf(out, LAG "_bucket{le=\"%g\"} %" PRIu64 "\n", (double)lag_bounds_us[i] / 1e6,
+                lag->at_most[i]);
+    fprintf(out, LAG "_bucket{le=\"+Inf\"} %" PRIu64 "\n", lag->count);
+    fprintf(out, LAG "_sum %.6f\n", (double)lag->sum_us / 1e6);
+    fprintf(out, LAG "_count %" PRIu64 "\n", lag->count);
+}
+
+void metrics_write(FILE *out, const struct readings *readings)
+{
+    write_heading(out, "imperium_build_info", "gauge", "Always 1; the label is the version.");
+    fputs("imperium_build_info{version=\"" PACKAGE_VERSION "\"} 1\n", out);
+    for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+        write_metric(out, &metrics[i], readings);
+    write_lag(out, &readings->lag);
+}

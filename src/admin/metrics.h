@@ -1,0 +1,15 @@
+/* The server's numbers in Prometheus's text format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "admin/lag.h"
+#include "hub/hub.h"
+
+struct readings {
+    struct hub_stats hub;
+    struct lag_histogram lag;
+    uint64_t started; /* Unix time */
+};
+
+void metrics_write(FILE *out, const struct readings *readings);
