@@ -18,8 +18,7 @@ bool server_bind(struct server *server, struct error *error)
     for (enum port port = 0; port < PORTS; port++) {
         struct address address = settings_address(&server->settings, port);
 
-        if (address.port != 0 && port != PORT_HTTP &&
-            !(server->listeners[port] = listener_bind(&address, error)))
+        if (address.port != 0 && !(server->listeners[port] = listener_bind(&address, error)))
             return false;
     }
     return true;
@@ -122,6 +121,19 @@ static bool start_admin(struct server *server, struct error *error)
     return server->admin != NULL;
 }
 
+static bool start_http(struct server *server, struct error *error)
+{
+    struct http_parts parts = {
+        .loop = server->parts.loop,
+        .net = server->parts.net,
+        .hub = server->hub,
+        .max_connections = &server->settings.admin.max_connections,
+        .timeout_ms = &server->settings.hub.greetings.timeout_ms,
+    };
+
+    return !server->listeners[PORT_HTTP] || (server->http = http_new(&parts, error));
+}
+
 static bool start_listening(struct server *server, struct error *error)
 {
     const struct relay_config *udp = &server->settings.relay;
@@ -133,6 +145,7 @@ static bool start_listening(struct server *server, struct error *error)
         [PORT_TLS] = {"players with TLS", {RESERVE_FOR_CONNECTING, hub_accept_tls, server->hub}},
         [PORT_PROXY] = {"players through a proxy",
                         {RESERVE_FOR_CONNECTING, hub_accept_proxied, server->hub}},
+        [PORT_HTTP] = {"HTTP", {RESERVE_FOR_MANAGING, http_accept, server->http}},
         [PORT_MANAGEMENT] = {"management", {RESERVE_FOR_MANAGING, admin_accept, server->admin}},
     };
 
@@ -160,7 +173,8 @@ bool server_start(struct server *server, struct inputs *inputs, const char *sequ
     if (!start_loop(server, error) || !start_hub(server, sequence_path, error))
         return false;
     reload_adopt(server, inputs);
-    return start_admin(server, error) && start_listening(server, error);
+    return start_admin(server, error) && start_http(server, error) &&
+           start_listening(server, error);
 }
 
 void server_run(struct server *server)
@@ -187,6 +201,7 @@ static void stop_serving(struct server *server)
     for (enum port port = 0; port < PORTS; port++)
         listener_free(server->listeners[port]);
     greeter_free(server->parts.greeter);
+    http_free(server->http);
     if (server->admin)
         admin_stop(server->admin);
     if (server->hub) {

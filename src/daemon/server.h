@@ -1,6 +1,7 @@
 /* The server's parts, wired together. */
 #pragma once
 
+#include "admin/http.h"
 #include "daemon/inputs.h"
 #include "daemon/notify.h"
 
@@ -16,6 +17,7 @@ struct server {
     struct hub_parts parts;
     struct hub *hub;
     struct admin *admin;
+    struct http *http; /* NULL while that port is off */
     struct event *signals[3];
     struct event *housekeeping;
     struct event *watchdog;
