@@ -1,4 +1,5 @@
 #include "daemon/command_line.h"
+#include "daemon/config_file.h"
 #include "unit.h"
 
 static struct settings settings;
@@ -60,6 +61,51 @@ TEST(options, an_error_names_the_option_and_the_cause)
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         ck_assert(!parse(cases[i][0]));
+        assert_holds(error.text, cases[i][1]);
+    }
+}
+
+static bool configure(const char *text)
+{
+    options_set_initial(&settings);
+    return config_file_apply(unit_file(bytes_of(text)), "s.conf", &settings, &error);
+}
+
+TEST(options, a_file_reads_the_same_however_it_is_written)
+{
+    ck_assert(
+        configure("\xef\xbb\xbf[Server]\r\n  Port = \"7\" # seven\r\n    IDLE_TIMEOUT: 2m ; two\r\n"
+                  "working-dir = '/srv/a #1'\r\nusername =\r\nUdp-Bind=First #\r\n"));
+    ck_assert_uint_eq(settings.ports[PORT_PLAIN], 7);
+    ck_assert_uint_eq(settings.hub.idle_timeout_ms, 120000);
+    ck_assert_str_eq(settings.working_dir, "/srv/a #1");
+    ck_assert_int_eq(settings.hub.udp_bind, UDP_BIND_FIRST);
+}
+
+TEST(options, a_long_value_is_kept_whole)
+{
+    char text[1000];
+
+    snprintf(text, sizeof text, "tls-cert = %0900d", 1);
+    ck_assert(configure(text));
+    ck_assert_uint_eq(strlen(settings.certificate_file), 900);
+}
+
+TEST(options, an_error_in_a_file_names_its_line)
+{
+    static const char *const cases[][2] = {
+        {"\n# a remark\nidle-timout = 5",
+         "s.conf:3: unknown key \"idle-timout\" (the nearest is idle-timeout)"},
+        {"port = 1\nport = 2", "s.conf:2: port is set on line 1 already"},
+        {"port 1", "s.conf:1: expected KEY = VALUE"},
+        {"port =", "s.conf:1: port: expected a port"},
+        {"username = \"a", "s.conf:1: username: expected one quoted value"},
+        {"proxy-from = ::1, 10.0.0.0/33", "not \"10.0.0.0/33\""},
+        {"config = other", "cannot name another"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        ck_assert(!configure(cases[i][0]));
         assert_holds(error.text, cases[i][1]);
     }
 }
