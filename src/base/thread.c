@@ -2,11 +2,29 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
+struct launch {
+    void *(*run)(void *);
+    void *argument;
+    sem_t running;
+};
+
+static void *begin(void *argument)
+{
+    struct launch *launch = argument;
+    void *(*run)(void *) = launch->run;
+
+    argument = launch->argument;
+    sem_post(&launch->running);
+    return run(argument);
+}
+
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
+    struct launch launch = {.run = run, .argument = argument};
     sigset_t all;
     sigset_t own_mask;
     char own_name[16] = "";
@@ -17,7 +35,11 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     prctl(PR_GET_NAME, own_name);
     prctl(PR_SET_NAME, name);
 
-    int cause = pthread_create(thread, NULL, run, argument);
+    sem_init(&launch.running, 0, 0);
+    int cause = pthread_create(thread, NULL, begin, &launch);
+    while (cause == 0 && sem_wait(&launch.running) != 0)
+        continue;
+    sem_destroy(&launch.running);
 
     prctl(PR_SET_NAME, own_name);
     pthread_sigmask(SIG_SETMASK, &own_mask, NULL);

@@ -5,6 +5,7 @@
 
 #include "base/mailbox.h"
 
+/* Returns once the thread runs, because its own set-up makes calls that the sandbox refuses. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 struct loop_thread {
