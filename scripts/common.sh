@@ -10,6 +10,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
         libevent-dev libssl-dev liblog4c-dev libjansson-dev uthash-dev libinih-dev libseccomp-dev
     )
     test_packages=(check python3-pytest python3-pytest-xdist stunnel4 openssl)
+    # For promtool too. Where services start on install, that one listens on port 9090; no test needs it to.
+    test_packages+=(prometheus chromium chromium-driver python3-selenium)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
 }
 
