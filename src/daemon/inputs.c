@@ -60,6 +60,7 @@ bool inputs_locate(struct monitor *monitor, const struct settings *settings,
         [INPUT_KEY] = settings->key_file[0] ? settings->key_file : settings->certificate_file,
     };
 
+    monitor->jail = jail;
     for (enum input input = 0; input < INPUTS; input++)
         if (names[input] && names[input][0] &&
             !jail_outer_path(jail, names[input], monitor->paths[input]))

@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,10 +39,31 @@ static void reply_init(struct reply *reply)
     };
 }
 
-/* Nothing but a regular file: a folder's descriptor would be a way out of the jail. */
-static int open_regular(const char *path)
+/* The jail's user can make links in the jail, so they are followed with that user's rights. */
+static int open_path(const struct jail *jail, const char *path)
 {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    struct open_how how = {.flags = flags, .resolve = RESOLVE_NO_SYMLINKS};
+
+    if (!jail || !jail_inner_path(jail, path))
+        return open(path, flags);
+
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (fd < 0 && errno == ELOOP) {
+        setfsgid(jail->gid);
+        setfsuid(jail->uid);
+        fd = open(path, flags);
+        setfsuid(geteuid());
+        setfsgid(getegid());
+    }
+    return fd;
+}
+
+/* Nothing but a regular file: a folder's descriptor would be a way out of the jail. */
+static int open_regular(const struct monitor *monitor, enum input input)
+{
+    const char *path = monitor->paths[input];
+    int fd = open_path(monitor->jail, path);
     struct stat status = {0};
 
     if (fd < 0 && errno == ENOENT && lstat(path, &status) == 0)
@@ -52,10 +76,10 @@ static int open_regular(const char *path)
     return fd;
 }
 
-static void send_file(int socket, const char *path)
+static void send_file(int socket, const struct monitor *monitor, enum input input)
 {
     struct reply reply;
-    int fd = open_regular(path);
+    int fd = open_regular(monitor, input);
 
     reply_init(&reply);
     if (fd < 0) {
@@ -83,7 +107,7 @@ static _Noreturn void serve(const struct monitor *monitor, int socket, const cha
         close(fd);
     closefrom(socket + 1);
     while (recv(socket, &request, 1, 0) == 1 && request < INPUTS)
-        send_file(socket, monitor->paths[request]);
+        send_file(socket, monitor, request);
     if (request == REQUEST_FINISH && pid_file[0])
         unlink(pid_file);
     _exit(EXIT_SUCCESS);
@@ -111,7 +135,7 @@ int monitor_open(const struct monitor *monitor, enum input input)
     int fd = -1;
 
     if (monitor->pid == 0)
-        return open_regular(monitor->paths[input]);
+        return open_regular(monitor, input);
     reply_init(&reply);
     if (send(monitor->socket, &request, 1, MSG_NOSIGNAL) != 1 ||
         recvmsg(monitor->socket, &reply.message, MSG_CMSG_CLOEXEC) <= 0) {

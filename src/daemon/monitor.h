@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "daemon/jail.h"
 
 enum input {
     INPUT_CONFIG,
@@ -22,7 +23,8 @@ enum input {
 
 struct monitor {
     char paths[INPUTS][PATH_MAX];
-    pid_t pid; /* 0 until it is started */
+    const struct jail *jail; /* NULL until the settings have named it */
+    pid_t pid;               /* 0 until it is started */
     int socket;
 };
 
