@@ -8,7 +8,7 @@ check_PROGRAMS =
 noinst_LIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy contrib docs etc scripts
+EXTRA_DIST = .clang-format .clang-tidy contrib debian docs etc scripts
 
 dist_doc_DATA = README LICENSE
 
@@ -19,5 +19,8 @@ dist-hook:
 	$(LN_S) README $(distdir)/README.md
 
 include src/sources.mk
+include src/tools/ctl.mk
+include etc/install.mk
+include man/man.mk
 include tests/unit.mk
 include tests/e2e.mk

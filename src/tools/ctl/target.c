@@ -1,0 +1,111 @@
+#include "tools/ctl/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/textfile.h"
+#include "daemon/config_file.h"
+#include "daemon/inputs.h"
+
+static const char *choose_config(const struct target_flags *flags)
+{
+    if (flags->config || flags->working_dir || flags->host || flags->port)
+        return flags->config;
+    return access(INSTALLED_CONFIG, F_OK) != 0 && errno == ENOENT ? NULL : INSTALLED_CONFIG;
+}
+
+static bool read_config(struct settings *settings, const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd >= 0 ? config_file_apply(fd, path, settings, error)
+                   : fail_errno(error, "cannot read %s", path);
+}
+
+static bool place_host(struct target *target, const char *named, const struct in6_addr *interface)
+{
+    struct address_text bound = ip_format(interface);
+    const char *loopback = ip_is_v4(interface) ? "127.0.0.1" : "::1";
+    const char *own = ip_is_wildcard(interface) ? loopback : bound.text;
+
+    return bytes_to_string(bytes_of(named ? named : own), target->host, sizeof target->host);
+}
+
+static bool place_token(struct target *target, const char *named, const char *folder)
+{
+    target->token_file_was_named = named != NULL;
+    if (named)
+        return bytes_to_string(bytes_of(named), target->token_file, sizeof target->token_file);
+    return !folder || snprintf(target->token_file, sizeof target->token_file, "%s/" TOKEN_FILE,
+                               folder) < (int)sizeof target->token_file;
+}
+
+bool target_find(struct target *target, const struct target_flags *flags, struct error *error)
+{
+    const char *config = choose_config(flags);
+    const char *folder = flags->working_dir;
+    struct settings settings;
+
+    options_set_initial(&settings);
+    if (config && !read_config(&settings, config, error))
+        return fail(error, "%s; to do without the file, give -w and --port", error->text);
+    if (!folder && (config || !(flags->host || flags->port)))
+        folder = settings.working_dir;
+
+    *target = (struct target){.port = flags->port ? flags->port : settings.ports[PORT_MANAGEMENT]};
+    if (!place_host(target, flags->host, &settings.management_interface))
+        return fail(error, "the host's name is too long");
+    return place_token(target, flags->token_file, folder) ||
+           fail(error, "the path to the token is too long");
+}
+
+/*
+ * The server's user owns the working directory, and this program often runs as root: a link
+ * planted there must not make it send some other file, nor a pipe make it wait.
+ */
+static int open_token(const struct target *target, struct error *error)
+{
+    int wary = target->token_file_was_named ? 0 : O_NOFOLLOW | O_NONBLOCK;
+    int fd = open(target->token_file, O_RDONLY | O_CLOEXEC | wary);
+
+    if (fd >= 0)
+        return fd;
+    if (errno == ELOOP && wary)
+        fail(error, "%s is a link: to follow it, name it with --token-file", target->token_file);
+    else if (errno == EACCES)
+        fail(error, "no permission to read %s: run this as root", target->token_file);
+    else
+        fail_errno(error, "cannot read %s", target->token_file);
+    return -1;
+}
+
+static bool take_token(struct textfile *file, const char *name, struct token *token,
+                       struct error *error)
+{
+    struct bytes line;
+
+    if (!textfile_next(file, &line))
+        return fail(error, "%s is empty", name);
+    return bytes_to_string(text_take_word(&line), token->text, sizeof token->text) ||
+           fail(error, "the token in %s is longer than %zu bytes", name, sizeof token->text - 1);
+}
+
+bool target_read_token(const struct target *target, struct token *token, struct error *error)
+{
+    const char *name = target->token_file;
+    struct textfile file;
+
+    if (!name[0])
+        return fail(error, "say where it is with --config, -w or --token-file");
+
+    int fd = open_token(target, error);
+    if (fd < 0)
+        return false;
+
+    bool ok = textfile_read(&file, fd, name, error) && take_token(&file, name, token, error);
+    textfile_close(&file);
+    return ok;
+}
