@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import PortBlock, Server, adopt_orphans  # noqa: E402
+from support import Certificate, PortBlock, Server, adopt_orphans  # noqa: E402
 
 
 def pytest_configure():
@@ -49,3 +49,9 @@ def new_server(scratch):
 @pytest.fixture
 def server(new_server):
     return new_server()
+
+
+@pytest.fixture
+def certificate(scratch):
+    """It lies outside the working directory of every server."""
+    return Certificate(scratch)

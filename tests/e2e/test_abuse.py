@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import PART, T, eventually, frame, login_payload, text, u16, u32
+from support import PART, UNHURRIED, T, eventually, frame, login_payload, text, u16, u32
 
 
 @contextlib.contextmanager
@@ -126,14 +126,14 @@ def test_a_flood_of_datagrams_holds_up_no_other_game(server):
 ], ids=["replies", "downloads", "refusals", "news"])
 def test_a_flooder_who_reads_nothing_is_held_back(server, request_):
     server.write("resources/map", bytes(10 * PART))
-    ann, bob = server.start("--stall-timeout", 600).match()
+    ann, bob = server.start("--stall-timeout", 600, *UNHURRIED).match()
     server.player("cat", narrow=True).stuff(request_ * 1000 for _ in range(10000))
     ann.plays_with(bob)
     assert len(server.process.descriptors()) < 100
 
 
 def test_a_flood_of_news_drops_no_slow_bystander(server):
-    server.start("--stall-timeout", 600)
+    server.start("--stall-timeout", 600, *UNHURRIED)
     slow, flooder = server.player("slow", narrow=True), server.player("f" * 50)
     for _ in range(100):
         flooder.tcp.sendall((frame(T.Announce, u16(1)) + frame(T.Leave)) * 100)

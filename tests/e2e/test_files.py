@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support import PASSWORD, T, eventually
+from support import PASSWORD, UNHURRIED, T, eventually
 
 EDITORS = {
     "no final newline": lambda lines: "\n".join(lines),
@@ -81,7 +81,7 @@ def test_the_sequence_file_can_be_named(server):
 def test_ids_never_repeat_however_the_server_ends(server):
     games = []
     for count, end in (1, server.kill), (2500, server.kill), (3, server.stop), (1, server.kill), (1, server.stop):
-        games += new_ids(server.start().player("ann"), count)
+        games += new_ids(server.start(*UNHURRIED).player("ann"), count)
         end()
         assert int((server.dir / "games.seq").read_text()) > games[-1]
     assert games == sorted(set(games)) and games[0] > 0
@@ -120,7 +120,7 @@ def test_a_record_counts_each_side_as_the_server_saw_it(server):
 
 
 def test_only_games_that_were_joined_have_a_record(server):
-    new_ids(server.start().player("cat"), 3)
+    new_ids(server.start(*UNHURRIED).player("cat"), 3)
     ann, _ = server.match(bind=False)
     ann.reset()
     server.stop()
@@ -139,7 +139,7 @@ def small_disk(server):
 
 @pytest.mark.root
 def test_a_full_disk_stops_no_game(server, small_disk):
-    ann, bob = server.start().match()
+    ann, bob = server.start(*UNHURRIED).match()
     with contextlib.suppress(OSError):
         server.write("ballast", bytes(1 << 20))
     ann.plays_with(bob)

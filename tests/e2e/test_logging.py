@@ -3,7 +3,7 @@
 import os
 import re
 
-from support import PASSWORD, T, eventually, frame, login_payload, u16
+from support import PASSWORD, UNHURRIED, T, eventually, frame, login_payload, u16
 
 ROLL_AT = 10 << 20
 
@@ -63,7 +63,7 @@ def test_players_cannot_forge_lines_or_control_a_terminal(server):
 
 
 def test_thousands_of_junk_events_take_under_100_kb(server):
-    ann, bob = server.start().match()
+    ann, bob = server.start(*UNHURRIED).match()
     guesser = server.connect()
     junk = [b"", b"GET / HTTP/1.1\r\n\r\n", frame(T.Announce, u16(1)), frame(T.Login, login_payload("a", "guess"))]
     for turn in range(1000):

@@ -76,7 +76,7 @@ def test_each_command_gets_one_line(server):
     stats, players, unknown, binary, usage = replies_to(server, request)
     assert stats["activePlayers"] == 1
     assert [player["name"] for player in players["players"]] == [name]
-    assert list(unknown) == list(binary) == ["error"]
+    assert unknown["code"] == binary["code"] == "usage" and unknown["error"] and binary["error"]
     for command in "status", "games", "players", "quit":
         assert command in json.dumps(usage)
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import PART, T, eventually, frame, text
+from support import PART, UNHURRIED, T, eventually, frame, text
 
 LARGEST = 255 * PART
 
@@ -128,7 +128,7 @@ def test_a_file_cut_short_ends_the_download(server):
 
 
 def test_a_download_holds_up_data_by_two_parts_at_most(server):
-    server.start()
+    server.start(*UNHURRIED)
     ann, bob = server.match(server.player("ann", narrow=True))
     begin_download(server, ann, bytes(LARGEST))
     for _ in range(100):  # Each is a turn of the server's loop, in which it could queue more.

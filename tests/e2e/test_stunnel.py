@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import HOST, PART, SOURCE, START, Process, T, eventually
+from support import HOST, PART, SOURCE, START, T, serving, trusting
 
 CONTRIB = SOURCE / "contrib/stunnel"
 STUNNEL = shutil.which("stunnel") or shutil.which("stunnel4")
@@ -24,26 +24,19 @@ def make_certificate(folder):
     return folder
 
 
-@contextlib.contextmanager
 def stunnel(name, folder, accept, connect):
     """Runs a shipped configuration, with only its two ports changed, and on loopback."""
     config = (CONTRIB / name).read_text()
     config = re.sub(r"^accept = .*", f"accept = {HOST}:{accept}", config, flags=re.MULTILINE)
     config = re.sub(r"^(connect = 127\.0\.0\.1):\d+", rf"\1:{connect}", config, flags=re.MULTILINE)
     (folder / name).write_text(config)
-    with subprocess.Popen([STUNNEL, name], cwd=folder, stdin=subprocess.DEVNULL) as child:
-        try:
-            eventually(lambda: child.poll() is not None or Process(child.pid).listens_on(accept))
-            assert child.poll() is None
-            yield accept
-        finally:
-            child.kill()
+    return serving([STUNNEL, name], accept, folder)
 
 
 @contextlib.contextmanager
 def tunnel(server, server_folder, client_folder):
     """Both ends. Gives the port that players connect to."""
-    with stunnel("server.conf", server_folder, server.ports.take(), server.port) as tls_port:
+    with stunnel("server.conf", server_folder, server.tls_port, server.proxy_port) as tls_port:
         with stunnel("client.conf", client_folder, server.ports.take(), tls_port) as port:
             yield port
 
@@ -53,7 +46,7 @@ def test_the_shipped_ports_fit_together():
         return re.search(rf"^{key} = .*?(\d+)$", (CONTRIB / name).read_text(), re.MULTILINE)[1]
 
     assert port("client.conf", "connect") == port("server.conf", "accept")
-    assert port("server.conf", "connect") == "11000"
+    assert f"--proxy-port {port('server.conf', 'connect')}" in (CONTRIB / "README.md").read_text()
 
 
 @pytest.mark.smoke
@@ -63,10 +56,10 @@ def test_a_game_through_stunnel(server, scratch, jailed):
     server.write("resources/map", content)
     if jailed:
         server.give_to("nobody")
-        server.start_daemon("-d", "-u", "nobody", jail=True)
+        server.start_daemon("-d", "-u", "nobody", "--proxy-port", server.proxy_port, jail=True)
         assert (server.process.proc / "root").readlink() == server.dir
     else:
-        server.start()
+        server.start("--proxy-port", server.proxy_port)
     folder = make_certificate(scratch / "tls")
     with tunnel(server, folder, folder) as port:
         ann = server.player("ann", port=port, source="127.0.0.5")
@@ -86,8 +79,20 @@ def test_a_game_through_stunnel(server, scratch, jailed):
 
 
 def test_the_client_refuses_another_certificate(server, scratch):
-    server.start()
+    server.start("--proxy-port", server.proxy_port)
     with tunnel(server, make_certificate(scratch / "impostor"), make_certificate(scratch / "trusted")) as port:
         with pytest.raises(ConnectionError):
             server.player("ann", port=port)
     assert server.names() == set()
+
+
+def test_the_server_sees_the_real_address(server, scratch):
+    server.start("--proxy-port", server.proxy_port)
+    folder = make_certificate(scratch / "tls")
+    tls = trusting(folder / "imperium.crt")
+    with stunnel("server.conf", folder, server.tls_port, server.proxy_port) as port:
+        ann = server.player("ann", port=port, tls=tls, source="127.0.0.5")
+        assert server.origins() == {"ann": ("proxy", "127.0.0.5")}
+        assert server.order("ban 127.0.0.5")["disconnected"] == 1
+        ann.until_closed()
+        server.player("bob", port=port, tls=tls, source="127.0.0.6")

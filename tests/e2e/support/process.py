@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 from .waiting import eventually
@@ -29,12 +30,12 @@ class Process:
         self._status = None
 
     @classmethod
-    def children(cls):
-        """The children of the test's own process, adopted daemons included."""
+    def children(cls, parent=None):
+        """The children of `parent`: by default the test's own process, with the daemons that it adopted."""
         found = []
         for file in Path("/proc").glob("[0-9]*/status"):
             with contextlib.suppress(OSError):
-                if _fields(file)["PPid"] == [str(os.getpid())]:
+                if _fields(file)["PPid"] == [str(parent or os.getpid())]:
                     found.append(cls(int(file.parent.name)))
         return found
 
@@ -98,3 +99,15 @@ class Process:
                     if local.endswith(f":{port:04X}"):
                         return True
         return False
+
+
+@contextlib.contextmanager
+def serving(command, port, folder):
+    """Runs another program, from when it listens on `port` to the end of the block."""
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL) as child:
+        try:
+            eventually(lambda: child.poll() is not None or Process(child.pid).listens_on(port))
+            assert child.poll() is None
+            yield port
+        finally:
+            child.kill()

@@ -68,10 +68,11 @@ class Player:
     A TCP connection and a UDP socket, both from the address `source`.
 
     `count` and `games` are the lobby as told by the packets read so far. A `narrow` player has small socket
-    buffers, so that the server soon notices when it stops reading.
+    buffers, so that the server soon notices when it stops reading. `header` is sent before anything else, and
+    `tls`, an SSLContext, then wraps the connection.
     """
 
-    def __init__(self, port, host=HOST, source=None, narrow=False):
+    def __init__(self, port, host=HOST, source=None, narrow=False, header=b"", tls=None):
         self.host, self.source = host, source or host
         self.family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.count, self.games = None, set()
@@ -85,6 +86,10 @@ class Player:
         if source:
             self.tcp.bind((source, 0))
         self.tcp.connect((host, port))
+        if header:
+            self.tcp.sendall(header)
+        if tls:
+            self.tcp = tls.wrap_socket(self.tcp)
 
     def close(self):
         self.tcp.close()
@@ -103,13 +108,17 @@ class Player:
     def stuff(self, chunks):
         """Sends until the server stops reading. Returns the bytes sent, and the rest of the chunk that stuck."""
         sent = bytearray()
-        for chunk in chunks:
-            while chunk:
-                if not _is_ready(self.tcp, select.POLLOUT, 0.3):
-                    return bytes(sent), chunk
-                count = self.tcp.send(chunk)
-                sent += chunk[:count]
-                chunk = chunk[count:]
+        self.tcp.settimeout(0.3)
+        try:
+            for chunk in chunks:
+                while chunk:
+                    count = self.tcp.send(chunk)
+                    sent += chunk[:count]
+                    chunk = chunk[count:]
+        except TimeoutError:
+            return bytes(sent), chunk
+        finally:
+            self.tcp.settimeout(PATIENCE)
         raise AssertionError(f"the server took all {len(sent)} bytes")
 
     def undelivered(self):
@@ -176,6 +185,14 @@ class Player:
                 packets.append(self.read())
         except ConnectionError:
             return packets
+
+    def is_turned_away(self):
+        """Whether the server closes the connection rather than answer a login."""
+        try:
+            self.login("stranger")
+        except ConnectionError:
+            return True
+        return False
 
     # Requests
 

@@ -13,12 +13,14 @@ from pathlib import Path
 
 from .process import Process
 from .protocol0 import HOST, PASSWORD, Player, T
+from .proxy import proxy_v1
 from .waiting import PATIENCE, eventually
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("IMPERIUM_BUILD", SOURCE / "build/plain")).resolve()
 PROGRAM = BUILD / "imperium-server"
 SANITIZED = os.environ.get("IMPERIUM_SANITIZED") == "1" or b"__asan_init" in PROGRAM.read_bytes()
+UNHURRIED = "--max-requests", 10**6, "--max-downloads", 10**6  # For a test that needs a flood to get through.
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
 
@@ -28,8 +30,10 @@ class Server:
     def __init__(self, home, ports):
         self.home, self.ports = home, ports
         self.dir = home / "data"
+        self.config = home / "server.conf"
         self.program = PROGRAM
         self.port, self.management_port = ports.take(), ports.take()
+        self.tls_port, self.proxy_port = ports.take(), ports.take()
         self.seats = ports.seats
         self.process = None
         self._output = home / "output"
@@ -58,6 +62,11 @@ class Server:
         file.write_bytes(content.encode() if isinstance(content, str) else content)
         return file
 
+    def configure(self, content):
+        """Writes the configuration file, which lies outside the working directory."""
+        self.config.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self.config
+
     def give_to(self, user):
         account = pwd.getpwnam(user)
         for path in self.dir, *self.dir.rglob("*"):
@@ -77,7 +86,8 @@ class Server:
 
     # The process
 
-    def spawn(self, *flags, interface=HOST, udp_interface=HOST, jail=not SANITIZED, files=None, user=None):
+    def spawn(self, *flags, interface=HOST, udp_interface=HOST, jail=not SANITIZED, files=None, user=None,
+              environment=None):
         """
         Runs the program, and returns its Process at once. `flags` override the defaults.
 
@@ -85,6 +95,7 @@ class Server:
         jail           off in a sanitizer build, where a jail costs the leak check, which reads /proc
         files          the (soft, hard) limit on descriptors
         user           who starts it, if not the tests' own user
+        environment    variables to add
         """
         assert not SANITIZER_REPORT.search(self.printed())
         command = [self._program_for(user), "-w", self.dir, "-i", interface, "-p", self.port]
@@ -93,6 +104,7 @@ class Server:
         command += [] if jail else ["--chroot", "no"]
         account = user and pwd.getpwnam(user)
         options = {"ASAN_OPTIONS": f"detect_leaks={int(not jail)}", "UBSAN_OPTIONS": "halt_on_error=1"}
+        options |= environment or {}
         with self._output.open("wb") as output:
             child = subprocess.Popen(
                 [str(word) for word in (*command, *flags)],
@@ -110,6 +122,11 @@ class Server:
     def _daemons(self):
         """Every process that still runs with this server's home on its command line."""
         return [child for child in Process.children() if str(self.dir) in child.arguments()]
+
+    def monitor(self):
+        """The process that opens files for the server."""
+        (monitor,) = Process.children(self.process.pid)
+        return monitor
 
     def start(self, *flags, **options):
         """Starts it in the foreground, and waits until it serves. That takes one management connection."""
@@ -137,6 +154,11 @@ class Server:
         process.signal(number)
         assert process.wait() == 0
 
+    def wait(self):
+        """The exit status of a server that stops by itself."""
+        status, self.process = self.process.wait(), None
+        return status
+
     def kill(self):
         process, self.process = self.process, None
         assert not process.has_ended()
@@ -154,6 +176,10 @@ class Server:
         assert player.login(name) == T.LoginOk
         return player
 
+    def proxied(self, address, **options):
+        """A connection that a proxy on this host says is from `address`."""
+        return self.connect(self.proxy_port, header=proxy_v1(address), **options)
+
     def match(self, host=None, guest=None, bind=True):
         """Pairs two players, by default a new "ann" and "bob", and binds their seats."""
         host, guest = host or self.player("ann"), guest or self.player("bob")
@@ -168,10 +194,32 @@ class Server:
     def manager(self):
         return socket.create_connection((HOST, self.management_port), PATIENCE)
 
-    def ask(self, command):
+    def converse(self, *commands):
+        """The replies to commands on one connection."""
         with self.manager() as manager, manager.makefile("rb") as replies:
-            manager.sendall(command.encode() + b"\n")
-            return json.loads(replies.readline())
+            manager.sendall("".join(f"{command}\n" for command in commands).encode())
+            return [json.loads(replies.readline()) for _ in commands]
+
+    def ask(self, command):
+        return self.converse(command)[0]
+
+    def token(self):
+        return (self.dir / "management.token").read_text().strip()
+
+    def order(self, command):
+        """As `ask`, after `auth`."""
+        welcome, reply = self.converse(f"auth {self.token()}", command)
+        assert welcome == {"ok": True}
+        return reply
+
+    def counted(self, group):
+        """The counters of one group in `status` that are not 0."""
+        return {label: count for label, count in self.ask("status")[group].items() if count}
+
+    def origins(self):
+        """The transport and address of each player who is logged in."""
+        players = self.order("players")["players"]
+        return {each["name"]: (each["transport"], each["address"]) for each in players if each["isLoggedIn"]}
 
     def names(self):
         """Who is logged in."""

@@ -1,0 +1,28 @@
+"""Certificates, and clients that trust them."""
+
+import ssl
+import subprocess
+
+
+def trusting(file):
+    """A client's settings that accept only what the certificate in `file` signed, whatever name it carries."""
+    context = ssl.create_default_context(cafile=file)
+    context.check_hostname = False
+    return context
+
+
+class Certificate:
+    """A new certificate in `file`, signed by `issuer` or by itself, and its key in `key`, closed to other users."""
+
+    def __init__(self, folder, name="imperium", issuer=None):
+        self.file, self.key = folder / f"{name}.crt", folder / f"{name}.key"
+        command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        command += ["-subj", f"/CN={name}", "-keyout", self.key, "-out", self.file]
+        command += ["-CA", issuer.file, "-CAkey", issuer.key] if issuer else []
+        subprocess.run(command, check=True, capture_output=True)
+        self.key.chmod(0o600)
+        self.client = trusting(self.file)
+        self.flags = "--tls-cert", self.file, "--tls-key", self.key
+
+    def with_key(self):
+        return self.file.read_bytes() + self.key.read_bytes()
