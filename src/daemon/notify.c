@@ -46,3 +46,10 @@ void notify_send(const struct notify *notify, const char *state)
     if (notify->socket >= 0)
         send(notify->socket, state, strlen(state), MSG_NOSIGNAL);
 }
+
+void notify_stopping(struct notify *notify)
+{
+    notify_send(notify, "STOPPING=1");
+    descriptor_close(notify->socket);
+    notify->socket = -1;
+}

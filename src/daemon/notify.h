@@ -11,3 +11,6 @@ struct notify {
 /* Before the jail, where the socket's path cannot be reached. */
 void notify_open(struct notify *notify);
 void notify_send(const struct notify *notify, const char *state);
+
+/* The last word: a reload that ends afterwards cannot report READY. */
+void notify_stopping(struct notify *notify);

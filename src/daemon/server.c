@@ -181,7 +181,7 @@ void server_run(struct server *server)
 {
     notify_send(&server->notify, "READY=1");
     event_base_dispatch(server->parts.loop);
-    notify_send(&server->notify, "STOPPING=1");
+    notify_stopping(&server->notify);
 }
 
 /* Gives the last packets a moment to leave. */

@@ -46,6 +46,15 @@ def test_it_reports_start_reload_and_stop(server, prefix):
         assert next_state(manager) == "STOPPING=1" and is_silent(manager)
 
 
+def test_a_reload_that_crosses_the_stop_reports_no_readiness(server):
+    with listening(f"{server.home}/notify") as manager:
+        with server.start(environment={"NOTIFY_SOCKET": manager.getsockname()}).process.paused():
+            server.process.signal(signal.SIGHUP)
+            server.process.signal(signal.SIGTERM)
+        assert server.wait() == 0
+        assert list(iter(lambda: next_state(manager), "STOPPING=1"))[0] == "READY=1" and is_silent(manager)
+
+
 def test_a_failed_start_is_never_ready(server):
     server.write("games.seq", "junk")
     with listening(f"{server.home}/notify") as manager:
