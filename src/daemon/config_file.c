@@ -68,6 +68,15 @@ static int on_setting(void *context, const char *section UNUSED, const char *key
     return !reading->failed;
 }
 
+/* inih ignores whatever follows a section's name, even a setting. */
+static bool has_text_after_section(const char *line)
+{
+    const char *end = line[0] == '[' ? strchr(line, ']') : NULL;
+    struct bytes after = text_trim(bytes_of(end ? end + 1 : ""));
+
+    return after.size > 0 && after.data[0] != '#' && after.data[0] != ';';
+}
+
 /* inih gets one trimmed line at a time, so it never takes indentation for a continued value. */
 static bool parse_line(struct reading *reading, struct bytes line)
 {
@@ -82,6 +91,8 @@ static bool parse_line(struct reading *reading, struct bytes line)
         return true;
     if (!bytes_to_string(line, text, capacity - 2))
         return fail(reading->error, "the line is longer than %zu bytes", capacity - 3);
+    if (has_text_after_section(text))
+        return fail(reading->error, "a [section] needs a line of its own");
     if (ini_parse_string(text, on_setting, reading) == 0)
         return true;
     return !reading->failed &&

@@ -31,7 +31,7 @@ def check(server, content, *flags):
     "MAX_Players=1\nPassword-File=my secret.txt\n",
     "  max-players = 1  \n\t  passwordfile\t=\tmy secret.txt\t\n",
     "max-players = \"1\"\npasswordfile = 'my secret.txt'\n",
-    "; one\n[Server]\n\n  # two\nmax-players = 1 ; three\n[other]\npasswordfile = \"my secret.txt\" # four\n",
+    "; one\n[Server]\n\n  # two\nmax-players = 1 ; three\n[other] ; a\npasswordfile = \"my secret.txt\" # four\n",
     "# " + "long " * 200 + "\n" + CLEAN,
 ], ids=["clean", "BOM", "CRLF", "no last newline", "spelling", "indented", "quoted", "comments", "long comment"])
 def test_a_file_reads_the_same_however_it_was_saved(server, content):
@@ -53,6 +53,7 @@ def test_flags_win_wherever_they_stand(server):
     ("max-players = many", "many"), ("max-players = 0", "from 1"), ("max-players =", "max-players"),
     ("port = 65536", "65536"), ("log-level = loud", "debug"), ("proxy-from = 10.0.0.0/33", "10.0.0.0/33"),
     ("just some words", "="), ("[unclosed", "[unclosed"), ("lobby-view = 6", "line 3"),
+    ("[limits] max-players = 5", "line of its own"),
 ])
 def test_an_error_names_the_file_the_line_and_the_cause(server, line, cause):
     status, complaint = check(server, f"# A comment\n\nlobby-view = 5\n{line}\nudp-bind = first\n")
