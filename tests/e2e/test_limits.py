@@ -123,7 +123,7 @@ def test_a_player_over_a_request_limit_is_slowed_and_not_dropped(server, limit, 
 
 
 def test_being_slowed_is_not_silence(server):
-    ann = server.start("--max-requests", 1, "--idle-timeout", "1500ms").player("ann")
+    ann = server.start("--max-requests", 1, "--idle-timeout", "800ms").player("ann")
     ann.tcp.sendall(frame(T.Leave) * 2)
     assert [ann.reply()[0] for _ in range(2)] == [T.NoGame] * 2
 
