@@ -40,7 +40,7 @@ static bool unwrap(const char *value, char out[static MAX_LINE], struct error *e
 static bool set(struct reading *reading, const char *key, const char *wrapped, struct error *error)
 {
     const struct option_spec *spec = option_find(key);
-    char value[MAX_LINE];
+    char value[MAX_LINE] = "";
 
     if (!spec)
         return option_fail_unknown("key", key, error);

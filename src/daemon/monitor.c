@@ -101,7 +101,7 @@ static _Noreturn void serve(const struct monitor *monitor, int socket, const cha
 {
     uint8_t request = 0;
 
-    prctl(PR_SET_NAME, "imperium-monitor");
+    prctl(PR_SET_NAME, "imperium-files");
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     for (int fd = 0; fd < socket; fd++)
         close(fd);

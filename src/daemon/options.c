@@ -75,7 +75,7 @@ const struct option_spec option_specs[] = {
     {"stall-timeout", 0, &duration_value, AT(stall_timeout_ms), "10", LIVE,
      .help = "Drop a player who reads nothing while output waits"},
     {"handshake-timeout", 0, &duration_value, AT(hub.greetings.timeout_ms), "10", LIVE,
-     .help = "Drop a connection that has not finished its TLS handshake or PROXY header"},
+     .help = "Drop a connection that has not finished its TLS handshake, PROXY header or HTTP request"},
     {"drain-timeout", 0, &duration_value, AT(admin.drain_timeout_ms), "1h", LIVE,
      .help = "How long the drain command waits for games, unless it is told"},
 

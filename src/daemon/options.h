@@ -12,6 +12,8 @@ struct value_kind {
                   struct error *error);
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table reads best
+ */
 struct option_spec {
     const char *name;
     char letter;

@@ -219,10 +219,10 @@ void server_stop(struct server *server)
 {
     stop_serving(server);
     admin_free(server->admin);
+    net_free(server->parts.net);
     hub_free(server->hub);
     relay_free(server->parts.relay);
     disk_free(server->parts.disk);
-    net_free(server->parts.net);
     policy_clear(&server->policy);
     event_discard(server->housekeeping);
     event_discard(server->watchdog);

@@ -32,7 +32,6 @@ static void connection_free(struct connection *connection)
         stream_close(connection->stream);
     if (connection->self != NO_HANDLE)
         handle_remove(&connection->hub->connections, connection->self);
-    source_release(connection->hub, &connection->source);
     event_discard(connection->timer);
     downloads_clear(&connection->downloads);
     free(connection);
@@ -228,7 +227,7 @@ static size_t on_input(void *owner, struct bytes input)
         return 0;
 
     /* The header is enough to turn away a stranger, who may never send as much as it announces. */
-    if (frame.type >= PACKET_TYPE_COUNT)
+    if (frame.type > PACKET_LAST_OF_PROTOCOL_0)
         connection_drop(connection, REASON_UNKNOWN_PACKET);
     else if (!connection->session && !request_is_open_to_all(frame.type))
         connection_drop(connection, REASON_NOT_LOGGED_IN);
@@ -249,7 +248,7 @@ void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *sou
     struct moment now = clock_now();
 
     if (!connection) {
-        source_release(hub, source);
+        origin_release(source->origin);
         transport_close((struct transport){fd, tls});
         return;
     }
@@ -265,10 +264,13 @@ void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *sou
         .retry_ms = NEVER,
     };
     hub->stats.last_connected = now.unix_time;
-    if (connection->stream)
+    if (connection->stream) {
         stream_use_tls(connection->stream, tls);
-    else
+        stream_on_release(connection->stream, origin_release, source->origin);
+    } else {
         SSL_free(tls);
+        origin_release(source->origin);
+    }
     if (connection->self == NO_HANDLE || !connection->stream || !connection->timer) {
         connection_drop(connection, REASON_NO_MEMORY);
         return;

@@ -5,10 +5,10 @@
 #include "hub/internal.h"
 #include "net/transport.h"
 
-void source_release(struct hub *hub, const struct source *source)
+void origin_release(void *origin)
 {
-    if (source->origin)
-        origins_leave(&hub->origins, source->origin, clock_ms());
+    if (origin)
+        origins_leave(origin, clock_ms());
 }
 
 static void turn_away(struct hub *hub, struct transport transport, const struct source *source,
@@ -20,7 +20,7 @@ static void turn_away(struct hub *hub, struct transport transport, const struct 
     log_noise(LOG_LEVEL_INFO, reason_text(reason), "connection from %s turned away: %s%s%s",
               address_format(&source->peer).text, reason_text(reason), detail ? ": " : "",
               detail ? detail : "");
-    source_release(hub, source);
+    origin_release(source->origin);
     transport_close(transport);
 }
 

@@ -87,7 +87,7 @@ void hub_end_if_drained(struct hub *hub);
 void hub_on_drained(int fd, short what, void *argument);
 
 /* entrance.c */
-void source_release(struct hub *hub, const struct source *source);
+void origin_release(void *origin); /* which may be NULL */
 
 /* connection.c */
 

@@ -30,6 +30,8 @@ struct stream {
     struct net *net;
     const struct stream_handlers *handlers;
     void *owner;
+    void (*release)(void *token);
+    void *token;
     struct event *readable;
     struct event *writable;
     struct buffer input;
@@ -90,6 +92,8 @@ static void stream_free(struct stream *stream)
     transport_close(stream->transport);
     buffer_clear(&stream->input);
     buffer_clear(&stream->output);
+    if (stream->release)
+        stream->release(stream->token);
     free(stream);
 }
 
@@ -363,6 +367,12 @@ struct stream *stream_new(struct net *net, int fd, const struct stream_handlers 
 void stream_use_tls(struct stream *stream, SSL *tls)
 {
     stream->transport.tls = tls;
+}
+
+void stream_on_release(struct stream *stream, void (*release)(void *token), void *token)
+{
+    stream->release = release;
+    stream->token = token;
 }
 
 void stream_close(struct stream *stream)

@@ -48,6 +48,9 @@ struct stream *stream_new(struct net *net, int fd, const struct stream_handlers 
 /* Takes `tls`, whose handshake on this socket is done. Before the first turn of the loop. */
 void stream_use_tls(struct stream *stream, SSL *tls);
 
+/* Calls `release` when the socket is gone, which may be long after stream_close(). */
+void stream_on_release(struct stream *stream, void (*release)(void *token), void *token);
+
 /* No handler runs after this. The stream sends what is queued and then frees itself. */
 void stream_close(struct stream *stream);
 

@@ -56,7 +56,7 @@ struct origin *origins_enter(struct origins *origins, const struct in6_addr *ip)
     origin = malloc(sizeof *origin);
     if (!origin)
         return NULL;
-    *origin = (struct origin){.prefix = prefix, .connections = 1};
+    *origin = (struct origin){.origins = origins, .prefix = prefix, .connections = 1};
     HASH_ADD_BYHASHVALUE(by_prefix, origins->by_prefix, prefix, sizeof prefix, hash, origin);
     if (!HASH_ADDED(by_prefix, origin)) {
         free(origin);
@@ -65,8 +65,10 @@ struct origin *origins_enter(struct origins *origins, const struct in6_addr *ip)
     return origin;
 }
 
-void origins_leave(struct origins *origins, struct origin *origin, uint64_t now_ms)
+void origins_leave(struct origin *origin, uint64_t now_ms)
 {
+    struct origins *origins = origin->origins;
+
     if (--origin->connections > 0)
         return;
     if (rate_is_full(origin->guesses, now_ms)) {

@@ -15,6 +15,7 @@ enum {
 };
 
 struct origin {
+    struct origins *origins;
     struct prefix prefix;
     uint32_t connections;
     struct rate guesses;
@@ -36,4 +37,4 @@ void origins_clear(struct origins *origins);
 
 /* Counts one more connection. The result is valid until it leaves; NULL when out of memory. */
 struct origin *origins_enter(struct origins *origins, const struct in6_addr *ip);
-void origins_leave(struct origins *origins, struct origin *origin, uint64_t now_ms);
+void origins_leave(struct origin *origin, uint64_t now_ms);

@@ -32,6 +32,17 @@ def test_connections_for_each_address(server):
     server.player("next", source="127.0.0.5")
 
 
+def test_a_dropped_connection_counts_until_its_socket_is_closed(server):
+    server.start("--max-connections-per-address", 2)
+    before = len(server.process.descriptors())
+    for _ in range(50):
+        rude = server.connect(source="127.0.0.5")
+        rude.send(9999)
+        rude.until_closed()
+    assert len(server.process.descriptors()) <= before + 3
+    assert server.counted("limitsHit")["connections_per_address"] > 0
+
+
 def test_ipv6_counts_by_its_first_64_bits(server):
     start(server, "--max-connections-per-address", 2)
     for address in "2001:db8::1", "2001:db8::ffff:0:0:2", "2001:db8:0:1::1":

@@ -116,12 +116,12 @@ TEST(policy, an_address_is_remembered_until_its_guesses_are_forgiven)
     struct origin *origin = origins_enter(&origins, ip("2001:db8::1"));
     ck_assert_ptr_eq(origins_enter(&origins, ip("2001:db8::ffff:2")), origin);
     rate_spend(&origin->guesses, (struct rate_limit){1, 1000}, 1);
-    origins_leave(&origins, origin, 1);
-    origins_leave(&origins, origin, 1);
+    origins_leave(origin, 1);
+    origins_leave(origin, 1);
 
     origin = origins_enter(&origins, ip("2001:db8::3"));
     ck_assert(origin->connections == 1 && !rate_is_full(origin->guesses, 1));
-    origins_leave(&origins, origin, 1001);
+    origins_leave(origin, 1001);
     ck_assert_ptr_null(origins.by_prefix);
 }
 
@@ -135,7 +135,7 @@ TEST(policy, the_memory_of_addresses_is_bounded)
         struct origin *origin = origins_enter(&origins, &address);
 
         rate_spend(&origin->guesses, (struct rate_limit){1, 1000}, 1);
-        origins_leave(&origins, origin, 1);
+        origins_leave(origin, 1);
     }
     ck_assert_uint_eq(HASH_CNT(by_prefix, origins.by_prefix), ORIGINS_MAX_IDLE);
     origins_clear(&origins);
