@@ -17,6 +17,7 @@ libserver_a_SOURCES += \
 	src/base/random.c src/base/random.h \
 	src/base/rate.h \
 	src/base/reason.c src/base/reason.h \
+	src/base/refusal.c src/base/refusal.h \
 	src/base/siphash.c src/base/siphash.h \
 	src/base/text.c src/base/text.h \
 	src/base/textfile.c src/base/textfile.h \
@@ -27,7 +28,8 @@ libserver_a_SOURCES += \
 
 libserver_a_SOURCES += \
 	src/wire/cursor.h \
-	src/wire/datagram.h \
+	src/wire/datagram.c src/wire/datagram.h \
+	src/wire/journal.c src/wire/journal.h \
 	src/wire/packet.c src/wire/packet.h \
 	src/wire/proxy.c src/wire/proxy.h
 
@@ -87,9 +89,13 @@ libserver_a_SOURCES += \
 	src/admin/admin.h \
 	src/admin/ban_commands.c \
 	src/admin/commands.c \
+	src/admin/http.c src/admin/http.h \
 	src/admin/internal.h \
+	src/admin/lag.c src/admin/lag.h \
 	src/admin/manager.c \
-	src/admin/reports.c
+	src/admin/metrics.c src/admin/metrics.h \
+	src/admin/reports.c \
+	src/admin/site.c src/admin/site.h
 
 libserver_a_SOURCES += \
 	src/admin/http.c src/admin/http.h \

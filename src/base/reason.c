@@ -25,6 +25,10 @@ static const struct {
     [REASON_UNTRUSTED_PROXY] = {"untrusted_proxy", "not a trusted proxy (--proxy-from)"},
     [REASON_HANDSHAKE_TIMEOUT] = {"handshake_timeout", "handshake time-out"},
     [REASON_TOO_MANY_HANDSHAKES] = {"too_many_handshakes", "too many handshakes at once"},
+    [REASON_NEVER_RETURNED] = {"never_returned", "lost its connection and did not return in time"},
+    [REASON_REPLACED] = {"replaced", "replaced by a newer connection"},
+    [REASON_BAD_ACK] = {"bad_ack", "an impossible acknowledgement"},
+    [REASON_MAP_FAILED] = {"map_failed", "the map could not be sent"},
 };
 
 const char *reason_label(enum reason reason)

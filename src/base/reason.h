@@ -1,4 +1,7 @@
-/* Why a connection or a match ended. Every disconnect carries one of these. */
+/*
+ * Why a connection or a match ended. Every disconnect carries one of these. The values are protocol
+ * 2's codes for Goodbye and MatchEnded, so new ones go at the end.
+ */
 #pragma once
 
 enum reason {
@@ -22,6 +25,10 @@ enum reason {
     REASON_UNTRUSTED_PROXY,
     REASON_HANDSHAKE_TIMEOUT,
     REASON_TOO_MANY_HANDSHAKES,
+    REASON_NEVER_RETURNED,
+    REASON_REPLACED,
+    REASON_BAD_ACK,
+    REASON_MAP_FAILED,
     REASON_COUNT
 };
 

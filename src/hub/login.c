@@ -20,7 +20,7 @@ static const struct refusal *check(const struct connection *connection, const st
 {
     const struct hub *hub = connection->hub;
     struct proposal proposal = {PROPOSE_LOGIN, connection->source.peer.ip, packet->login.name,
-                                packet->login.password};
+                                packet->login.secret};
 
     if (packet->login.version != 0)
         return &unknown_version;

@@ -99,8 +99,7 @@ static struct packet next_part(const struct download *download)
         .resource = {.name = name_of(download),
                      .total = (uint32_t)total,
                      .index = (uint8_t)(download->offset / RESOURCE_PART_SIZE),
-                     .count = (uint8_t)MAX(1, howmany(total, RESOURCE_PART_SIZE)),
-                     .size = (uint16_t)size},
+                     .count = (uint8_t)MAX(1, howmany(total, RESOURCE_PART_SIZE))},
         .body.size = size,
     };
 }

@@ -19,7 +19,8 @@ struct field {
 };
 
 enum {
-    MAX_FIELDS = 6
+    MAX_FIELDS = 12,
+    LOGIN_FIELDS_OF_PROTOCOL_0 = 3
 };
 
 /* clang-format off */
@@ -30,7 +31,9 @@ enum {
 
 /* Packets that are not listed have no payload. */
 static const struct field layouts[PACKET_TYPE_COUNT][MAX_FIELDS + 1] = {
-    [PACKET_LOGIN]            = {NUMBER(login.version), STRING(login.name), STRING(login.password)},
+[PACKET_LOGIN]            = {NUMBER(login.version), STRING(login.name), STRING(login.secret),
+                                 NUMBER(login.capabilities), NUMBER(login.kind),
+                                 NUMBER(login.received), NUMBER(login.list), NUMBER(login.scenario)},
     [PACKET_ANNOUNCE]         = {NUMBER(announce.scenario)},
     [PACKET_ANNOUNCE_OK]      = {NUMBER(announce_ok.game)},
     [PACKET_GAME_ADDED]       = {NUMBER(game_added.game), NUMBER(game_added.scenario),
@@ -41,10 +44,44 @@ static const struct field layouts[PACKET_TYPE_COUNT][MAX_FIELDS + 1] = {
     [PACKET_DATA]             = {BODY},
     [PACKET_GET_RESOURCE]     = {STRING(get_resource.name)},
     [PACKET_RESOURCE]         = {STRING(resource.name), NUMBER(resource.total),
-                                 NUMBER(resource.index), NUMBER(resource.count),
-                                 NUMBER(resource.size), BODY},
+                                 NUMBER(resource.index), NUMBER(resource.count), STRING(body)},
     [PACKET_INVALID_RESOURCE] = {STRING(invalid_resource.name)},
     [PACKET_PLAYER_COUNT]     = {NUMBER(player_count.players)},
+
+    [PACKET_ERROR]            = {NUMBER(error.request), NUMBER(error.code), STRING(error.reason)},
+    [PACKET_SET_LIST]         = {NUMBER(set_list.list), NUMBER(set_list.scenario)},
+    [PACKET_QUICK_MATCH]      = {NUMBER(quick_match.scenario), STRING(quick_match.build),
+                                 NUMBER(quick_match.rated), NUMBER(quick_match.rating)},
+    [PACKET_ANNOUNCE_PRIVATE] = {NUMBER(announce_private.scenario)},
+    [PACKET_INVITE]           = {NUMBER(invite.game), STRING(invite.code)},
+    [PACKET_JOIN_PRIVATE]     = {STRING(join_private.code)},
+    [PACKET_MATCH_BEGAN]      = {NUMBER(match_began.game), NUMBER(match_began.scenario),
+                                 NUMBER(match_began.side), STRING(match_began.opponent),
+                                 NUMBER(match_began.opponent_protocol), NUMBER(match_began.udp_port),
+                                 NUMBER(match_began.seat), STRING(match_began.seat_key),
+                                 STRING(match_began.match_key), STRING(match_began.map),
+                                 STRING(match_began.map_digest), NUMBER(match_began.map_size)},
+    [PACKET_MATCH_ENDED]      = {NUMBER(match_ended.game), NUMBER(match_ended.side),
+                                 NUMBER(match_ended.code), STRING(match_ended.reason)},
+    [PACKET_CHAT]             = {NUMBER(chat.channel), STRING(chat.text)},
+    [PACKET_CHAT_MESSAGE]     = {NUMBER(chat.channel), STRING(chat.sender), STRING(chat.text)},
+
+    [PACKET_WELCOME]          = {NUMBER(welcome.capabilities), STRING(welcome.name),
+                                 STRING(welcome.token), NUMBER(welcome.received),
+                                 NUMBER(welcome.grace_ms), NUMBER(welcome.keep_alive_ms)},
+    [PACKET_GOODBYE]          = {NUMBER(goodbye.code), STRING(goodbye.reason)},
+    [PACKET_ACK]              = {NUMBER(ack.count)},
+    [PACKET_DATAGRAM]         = {BODY},
+    [PACKET_UNBIND]           = {NUMBER(unbind.counter)},
+    [PACKET_LINK]             = {NUMBER(link.round_trip_us), NUMBER(link.jitter_us),
+                                 NUMBER(link.loss), NUMBER(link.route)},
+    [PACKET_FETCH]            = {NUMBER(fetch.id), STRING(fetch.name), NUMBER(fetch.offset),
+                                 NUMBER(fetch.version)},
+    [PACKET_PART]             = {NUMBER(part.id), NUMBER(part.total), NUMBER(part.offset),
+                                 NUMBER(part.version), STRING(body)},
+    [PACKET_FETCH_FAILED]     = {NUMBER(fetch_failed.id), NUMBER(fetch_failed.code),
+                                 STRING(fetch_failed.reason)},
+    [PACKET_CANCEL_FETCH]     = {NUMBER(cancel_fetch.id)},
 };
 /* clang-format on */
 
@@ -68,15 +105,19 @@ static void store_number(void *member, size_t size, uint64_t number)
         *(uint8_t *)member = (uint8_t)number;
     else if (size == sizeof(uint16_t))
         *(uint16_t *)member = (uint16_t)number;
-    else
+    else if (size == sizeof(uint32_t))
         *(uint32_t *)member = (uint32_t)number;
+    else
+        *(uint64_t *)member = number;
 }
 
 static uint64_t load_number(const void *member, size_t size)
 {
     if (size == sizeof(uint8_t))
         return *(const uint8_t *)member;
-    return size == sizeof(uint16_t) ? *(const uint16_t *)member : *(const uint32_t *)member;
+    if (size == sizeof(uint16_t))
+        return *(const uint16_t *)member;
+    return size == sizeof(uint32_t) ? *(const uint32_t *)member : *(const uint64_t *)member;
 }
 
 static void read_fields(struct reader *reader, struct packet *packet)
@@ -93,7 +134,8 @@ static void read_fields(struct reader *reader, struct packet *packet)
     }
 }
 
-/* Login has three layouts. After a version that we do not know, the rest may be anything. */
+/* Protocol 0's Login has three layouts. After a version that we do not know, the rest may be
+ * anything. */
 static void read_login(struct reader *reader, struct packet *packet)
 {
     struct bytes payload = reader->rest;
@@ -102,42 +144,54 @@ static void read_login(struct reader *reader, struct packet *packet)
 
     if (!starts_with_name)
         packet->login.version = (uint16_t)read_number(reader, 2);
-    if (packet->login.version != 0)
+    if (packet->login.version == PROTOCOL_2) {
+        reader->rest = payload;
+        read_fields(reader, packet);
+    }
+    if (packet->login.version != PROTOCOL_0)
         return;
     packet->login.name = read_string(reader);
     if (starts_with_name || reader->rest.size > 0)
-        packet->login.password = read_string(reader);
+        packet->login.secret = read_string(reader);
 }
 
 bool packet_decode(const struct frame *frame, struct packet *packet)
 {
     struct reader reader = {frame->payload, false};
 
-    if (frame->type >= PACKET_TYPE_COUNT)
-        return false;
     memset(packet, 0, sizeof *packet);
     packet->type = frame->type;
     if (packet->type == PACKET_LOGIN)
         read_login(&reader, packet);
-    else
+    else if (frame->type < PACKET_TYPE_COUNT)
         read_fields(&reader, packet);
     return !reader.overrun;
 }
 
+static void write_field(struct writer *writer, const struct field *field, const void *member)
+{
+    const struct bytes *bytes = member;
+
+    if (field->kind == FIELD_NUMBER) {
+        write_number(writer, load_number(member, field->size), field->size);
+        return;
+    }
+    if (field->kind == FIELD_STRING)
+        write_number(writer, bytes->size, 2);
+    if (bytes->data)
+        write_bytes(writer, *bytes);
+    else
+        writer->size += bytes->size;
+}
+
 static void write_fields(struct writer *writer, const struct packet *packet)
 {
-    for (const struct field *field = layouts[packet->type]; field->kind != FIELD_END; field++) {
-        const void *member = (const char *)packet + field->offset;
+    const struct field *fields = layouts[packet->type];
+    bool old_login = packet->type == PACKET_LOGIN && packet->login.version != PROTOCOL_2;
+    size_t most = old_login ? LOGIN_FIELDS_OF_PROTOCOL_0 : MAX_FIELDS;
 
-        if (field->kind == FIELD_NUMBER)
-            write_number(writer, load_number(member, field->size), field->size);
-        else if (field->kind == FIELD_STRING)
-            write_string(writer, *(const struct bytes *)member);
-        else if (packet->body.data)
-            write_bytes(writer, packet->body);
-        else
-            writer->size += packet->body.size;
-    }
+    for (size_t i = 0; i < most && fields[i].kind != FIELD_END; i++)
+        write_field(writer, &fields[i], (const char *)packet + fields[i].offset);
 }
 
 size_t packet_size(const struct packet *packet)

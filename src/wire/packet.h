@@ -1,4 +1,4 @@
-/* TCP packets to and from their bytes. See docs/protocol.md. */
+/* TCP packets to and from their bytes. See docs/protocol.md and docs/protocol-2.md. */
 #pragma once
 
 #include "base/util.h"
@@ -9,6 +9,34 @@ enum {
     RESOURCE_PART_SIZE = 65000,
     RESOURCE_MAX_PARTS = 255,
     RESOURCE_MAX_NAME = 525,
+};
+
+/* Values in protocol 2's packets */
+enum {
+    PROTOCOL_0 = 0,
+    PROTOCOL_2 = 2
+};
+enum {
+    CAN_RESUME = 1,
+    CAN_SEAL = 2
+};
+enum {
+    LOGIN_WITH_PASSWORD,
+    LOGIN_WITH_TICKET,
+    LOGIN_TO_RESUME
+};
+enum {
+    CHANNEL_OPPONENT,
+    CHANNEL_LOBBY,
+    CHANNEL_OPERATOR
+};
+enum {
+    ROUTE_UDP,
+    ROUTE_TCP
+};
+enum {
+    CHAT_MAX_CHARACTERS = 300,
+    FETCH_MAX_SIZE = 1 << 30
 };
 
 enum packet_type {
@@ -41,7 +69,50 @@ enum packet_type {
     PACKET_KEEP_ALIVE = 26,
     PACKET_PLAYER_COUNT = 27,
     PACKET_INVALID_PASSWORD = 28,
+    PACKET_LAST_OF_PROTOCOL_0 = PACKET_INVALID_PASSWORD,
+
+    PACKET_ERROR = 32,
+    PACKET_SET_LIST = 33,
+    PACKET_QUICK_MATCH = 34,
+    PACKET_SEARCHING = 35,
+    PACKET_CANCEL = 36,
+    PACKET_CANCELLED = 37,
+    PACKET_ANNOUNCE_PRIVATE = 38,
+    PACKET_INVITE = 39,
+    PACKET_JOIN_PRIVATE = 40,
+    PACKET_MATCH_BEGAN = 41,
+    PACKET_HAVE_MAP = 42,
+    PACKET_MATCH_STARTED = 43,
+    PACKET_MATCH_ENDED = 44,
+    PACKET_OPPONENT_AWAY = 45,
+    PACKET_OPPONENT_BACK = 46,
+    PACKET_CHAT = 47,
+    PACKET_CHAT_MESSAGE = 48,
+
+    PACKET_FIRST_UNNUMBERED = 128,
+    PACKET_WELCOME = 128,
+    PACKET_GOODBYE = 129,
+    PACKET_ACK = 130,
+    PACKET_DATAGRAM = 131,
+    PACKET_UNBIND = 132,
+    PACKET_LINK = 133,
+    PACKET_FETCH = 134,
+    PACKET_PART = 135,
+    PACKET_FETCH_FAILED = 136,
+    PACKET_CANCEL_FETCH = 137,
     PACKET_TYPE_COUNT
+};
+
+static inline bool packet_is_numbered(uint32_t type)
+{
+    return type < PACKET_FIRST_UNNUMBERED && type != PACKET_LOGIN && type != PACKET_KEEP_ALIVE;
+}
+
+struct link_quality {
+    uint32_t round_trip_us;
+    uint32_t jitter_us;
+    uint16_t loss; /* in 10,000 */
+    uint8_t route;
 };
 
 /* A packet uses the member that is named after its type. Decoded strings point into the frame. */
@@ -51,11 +122,16 @@ struct packet {
         struct {
             uint16_t version;
             struct bytes name;
-            struct bytes password;
+            struct bytes secret;
+            uint32_t capabilities; /* from here on, protocol 2 only */
+            uint8_t kind;
+            uint32_t received;
+            uint8_t list;
+            uint16_t scenario;
         } login;
         struct {
             uint16_t scenario;
-        } announce;
+        } announce, announce_private;
         struct {
             uint32_t game;
         } announce_ok, game_removed, join;
@@ -76,13 +152,99 @@ struct packet {
             uint32_t total;
             uint8_t index;
             uint8_t count;
-            uint16_t size;
         } resource;
         struct {
             uint16_t players;
         } player_count;
+
+        struct {
+            uint16_t request;
+            uint16_t code;
+            struct bytes reason;
+        } error;
+        struct {
+            uint8_t list;
+            uint16_t scenario;
+        } set_list;
+        struct {
+            uint16_t scenario;
+            struct bytes build;
+            uint8_t rated;
+            uint32_t rating;
+        } quick_match;
+        struct {
+            uint32_t game;
+            struct bytes code;
+        } invite;
+        struct {
+            struct bytes code;
+        } join_private;
+        struct {
+            uint32_t game;
+            uint16_t scenario;
+            uint8_t side;
+            struct bytes opponent;
+            uint8_t opponent_protocol;
+            uint16_t udp_port;
+            uint32_t seat;
+            struct bytes seat_key;
+            struct bytes match_key;
+            struct bytes map;
+            struct bytes map_digest;
+            uint32_t map_size;
+        } match_began;
+        struct {
+            uint32_t game;
+            uint8_t side;
+            uint16_t code;
+            struct bytes reason;
+        } match_ended;
+        struct {
+            uint8_t channel;
+            struct bytes sender; /* in ChatMessage only */
+            struct bytes text;
+        } chat;
+        struct {
+            uint32_t capabilities;
+            struct bytes name;
+            struct bytes token;
+            uint32_t received;
+            uint32_t grace_ms;
+            uint32_t keep_alive_ms;
+        } welcome;
+        struct {
+            uint16_t code;
+            struct bytes reason;
+        } goodbye;
+        struct {
+            uint32_t count;
+        } ack;
+        struct {
+            uint32_t counter;
+        } unbind;
+        struct link_quality link;
+        struct {
+            uint32_t id;
+            struct bytes name;
+            uint32_t offset;
+            uint64_t version;
+        } fetch;
+        struct {
+            uint32_t id;
+            uint32_t total;
+            uint32_t offset;
+            uint64_t version;
+        } part;
+        struct {
+            uint32_t id;
+            uint16_t code;
+            struct bytes reason;
+        } fetch_failed;
+        struct {
+            uint32_t id;
+        } cancel_fetch;
     };
-    struct bytes body; /* the bytes that end Data and Resource */
+    struct bytes body; /* the bytes that end Data, Datagram, Resource and Part */
 };
 
 /* A packet as it lies in the stream. */
@@ -101,7 +263,8 @@ enum frame_state {
 /* Looks at the start of `input`. */
 enum frame_state frame_parse(struct bytes input, struct frame *frame);
 
-/* Fails if the type is unknown or the payload too short. Ignores bytes after the last field. */
+/* Fails if the payload is too short. Ignores bytes after the last field; an unknown type has none.
+ */
 bool packet_decode(const struct frame *frame, struct packet *packet);
 
 /* The encoded size, with the header. */

@@ -1,0 +1,31 @@
+/* Why a request fails. The values are protocol 2's codes for Error, so new ones go at the end. */
+#pragma once
+
+enum refusal {
+    NOT_REFUSED,
+    REFUSED_UNKNOWN_REQUEST,
+    REFUSED_BAD_VALUE,
+    REFUSED_LOGGED_IN,
+    REFUSED_SERVER_FULL,
+    REFUSED_DRAINING,
+    REFUSED_WRONG_PASSWORD,
+    REFUSED_BAD_TICKET,
+    REFUSED_INVALID_NAME,
+    REFUSED_NAME_TAKEN,
+    REFUSED_NO_SESSION,
+    REFUSED_HAS_GAME,
+    REFUSED_NO_GAME,
+    REFUSED_NO_SUCH_GAME,
+    REFUSED_GAME_FULL,
+    REFUSED_NO_ROOM,
+    REFUSED_NO_MAP,
+    REFUSED_TOO_OFTEN,
+    REFUSED_RESOURCE_NAME,
+    REFUSED_NO_RESOURCE,
+    REFUSED_RESOURCE_CHANGED,
+    REFUSED_BY_OPPONENTS_PROTOCOL,
+    REFUSED_BY_RULES,
+    REFUSAL_COUNT
+};
+
+const char *refusal_text(enum refusal refusal);
