@@ -1,0 +1,278 @@
+/*
+ * libimperium: a client of imperium-server. See docs/library.md; link with `pkg-config imperium`.
+ *
+ * Make a client, set it up, connect, and call imperium_poll() until it gives IMPERIUM_CLOSED. All
+ * the work is done inside these calls: the library starts no thread, raises no signal and calls
+ * nothing back. A client is for one session, and for one thread at a time. Clients share nothing.
+ *
+ * A function that returns int32_t gives IMPERIUM_OK or a negative imperium_error, unless it says
+ * otherwise. What it is given is copied. Strings are UTF-8 and terminated.
+ *
+ * Later releases add functions, constants, and fields at the end of an event. Ignore an event whose
+ * type you do not know, and take an unknown error for a failure.
+ */
+#ifndef IMPERIUM_H
+#define IMPERIUM_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct imperium;
+
+enum {
+    IMPERIUM_MAX_MESSAGE = 65535,
+    IMPERIUM_MAX_DATAGRAM = 4071,
+    IMPERIUM_SAFE_DATAGRAM = 1200, /* fits an MTU of 1,280, sealed and over IPv6 */
+    IMPERIUM_UNRATED = -1,
+    IMPERIUM_ALL_GAMES = -1,
+    IMPERIUM_NO_GAMES = -2
+};
+
+enum imperium_error {
+    IMPERIUM_OK = 0,
+    IMPERIUM_E_AGAIN = -1,    /* a queue is full: nothing was done, and IMPERIUM_WRITABLE follows */
+    IMPERIUM_E_ARGUMENT = -2, /* out of range, too long, or unknown to this release */
+    IMPERIUM_E_STATE = -3,    /* not possible now: not connected, closing, or not in a match */
+    IMPERIUM_E_SYSTEM = -4,   /* out of memory or descriptors */
+    IMPERIUM_E_DNS = -5,
+    IMPERIUM_E_CONNECT = -6,     /* no TCP connection could be made */
+    IMPERIUM_E_TLS = -7,         /* the handshake failed or was not answered */
+    IMPERIUM_E_CERTIFICATE = -8, /* untrusted, expired, or for another name */
+    IMPERIUM_E_REFUSED = -9,     /* by the server: `code` is an Error code of protocol 2 */
+    IMPERIUM_E_DISMISSED = -10,  /* the server ended the session: `code` is a Goodbye code */
+    IMPERIUM_E_LOST = -11,       /* the connection ended, and was not resumed */
+    IMPERIUM_E_PROTOCOL = -12,   /* the server does not keep to protocol 2 */
+    IMPERIUM_E_TIMEOUT = -13,    /* no answer came */
+    IMPERIUM_E_FILE = -14,       /* a file could not be read or written */
+    IMPERIUM_E_CANCELLED = -15
+};
+
+/* A few words on an error, never NULL. An event's `text` says more. */
+const char *imperium_error_text(int32_t error);
+
+/* The library's release, such as "2.0.0". */
+const char *imperium_version(void);
+
+/* ---- Setting up ---- */
+
+/* NULL when out of memory or descriptors. */
+struct imperium *imperium_new(void);
+
+/* Ends the session at once, and may lose what was sent: see imperium_close(). Takes NULL. */
+void imperium_free(struct imperium *client);
+
+enum imperium_setting {
+    /* Text, of at most 4,096 bytes. NULL restores the default. */
+    IMPERIUM_SET_NAME = 1,     /* the player's: under 256 bytes */
+    IMPERIUM_SET_PASSWORD = 2, /* the server's shared password */
+    IMPERIUM_SET_TICKET = 3,   /* in place of both */
+    IMPERIUM_SET_CA_FILE = 4,  /* turns TLS on, and trusts this PEM file, not the system's roots */
+    IMPERIUM_SET_TLS_NAME = 5, /* turns TLS on, and expects this name or address, not the host */
+    IMPERIUM_SET_CACHE = 6,    /* the maps' directory: by default $XDG_CACHE_HOME/imperium/maps */
+
+    /* Numbers */
+    IMPERIUM_SET_TLS = 32,    /* 1 for TLS, always verified; 0 by default */
+    IMPERIUM_SET_UDP = 33,    /* 0 keeps datagrams on TCP; 1 by default */
+    IMPERIUM_SET_SEAL = 34,   /* 0 leaves datagrams unsealed; 1 by default */
+    IMPERIUM_SET_RESUME = 35, /* 0 ends the session with its connection; 1 by default */
+    IMPERIUM_SET_TIMEOUT = 36 /* ms to log in, and to close: 100 to 3,600,000; 10,000 by default */
+};
+
+/* Only before imperium_connect(). */
+int32_t imperium_set_text(struct imperium *client, int32_t setting, const char *value);
+int32_t imperium_set_number(struct imperium *client, int32_t setting, int64_t value);
+
+/*
+ * Starts to connect and log in. Every failure to do so comes as IMPERIUM_CLOSED. Requests for the
+ * lobby and downloads may follow at once: they wait for the login.
+ *
+ * `host` is a name, or an IPv4 or IPv6 address without brackets. A name is looked up here, once,
+ * by the system's resolver, which is the only time that the library waits for the network unasked.
+ * To avoid that, give an address and IMPERIUM_SET_TLS_NAME.
+ */
+int32_t imperium_connect(struct imperium *client, const char *host, uint16_t port);
+
+/*
+ * Starts to log out, which leaves any match. Go on polling: IMPERIUM_CLOSED comes with IMPERIUM_OK
+ * once the server has all that was sent, and with an error if that is in doubt.
+ */
+int32_t imperium_close(struct imperium *client);
+
+/* ---- Events ---- */
+
+/* Each names the fields that it sets. The others are 0, or empty. */
+enum imperium_event_type {
+    IMPERIUM_CONNECTED = 1,    /* name: the player's, as the server has it */
+    IMPERIUM_CLOSED = 2,       /* error, code, text. The last event */
+    IMPERIUM_RECONNECTING = 3, /* text: why. Carry on: messages wait, and datagrams may be lost */
+    IMPERIUM_RESUMED = 4,
+    IMPERIUM_REFUSED = 5,  /* error, code, text, number: the request's packet type */
+    IMPERIUM_WRITABLE = 6, /* what gave IMPERIUM_E_AGAIN is worth trying again */
+
+    IMPERIUM_PLAYER_COUNT = 7, /* number */
+    IMPERIUM_GAME_ADDED = 8,   /* game, scenario, name: the announcer */
+    IMPERIUM_GAME_REMOVED = 9, /* game */
+    IMPERIUM_LISTED = 10,      /* once: the games that were open at the login have been added */
+    IMPERIUM_ANNOUNCED = 11,   /* game, text: the invite code of a private game */
+    IMPERIUM_SEARCHING = 12,
+    IMPERIUM_CANCELLED = 13,
+    IMPERIUM_CHAT = 14, /* number: an imperium_channel, name: the sender, text */
+
+    /* game, scenario, number: our side (0 hosts), name: the opponent, text: the map's name if any
+     */
+    IMPERIUM_MATCH_BEGAN = 15,
+    /* name, text: the path of the verified file, total. With an error, text says why, and the
+       library leaves the match */
+    IMPERIUM_MAP = 16,
+    IMPERIUM_MATCH_STARTED = 17, /* both are ready, and have the map */
+    IMPERIUM_MATCH_ENDED = 18,   /* game, number: the side that ended it, code (as Goodbye), text */
+    IMPERIUM_MESSAGE = 19,       /* data, size */
+    IMPERIUM_DATAGRAM = 20,      /* data, size */
+    IMPERIUM_OPPONENT_AWAY = 21,
+    IMPERIUM_OPPONENT_BACK = 22,
+    IMPERIUM_ROUTE = 23,  /* number: the imperium_route that datagrams now take. At first, TCP */
+    IMPERIUM_PROBED = 24, /* number: the size; error: none, E_TIMEOUT, or E_ARGUMENT if too large
+                             to leave this host */
+
+    IMPERIUM_PROGRESS = 25,  /* number: the download, or 0 for the map; name, done, total */
+    IMPERIUM_DOWNLOADED = 26 /* number, name, total, text: the path; or error, code, text: why */
+};
+
+enum imperium_channel {
+    IMPERIUM_CHANNEL_OPPONENT = 0,
+    IMPERIUM_CHANNEL_LOBBY = 1,
+    IMPERIUM_CHANNEL_OPERATOR = 2 /* only received */
+};
+
+enum imperium_route {
+    IMPERIUM_ROUTE_UDP = 0,
+    IMPERIUM_ROUTE_TCP = 1
+};
+
+/* No pointer is NULL. `name` and `text` are valid UTF-8 without control characters, but for paths.
+ */
+struct imperium_event {
+    int32_t type;
+    int32_t error;
+    uint32_t code; /* the server's: see "Codes" in docs/protocol-2.md */
+    uint32_t game;
+    uint32_t scenario;
+    uint32_t number;
+    uint64_t done; /* bytes */
+    uint64_t total;
+    const char *name;
+    const char *text;
+    const uint8_t *data; /* followed by a zero byte, which `size` does not count */
+    uint32_t size;
+};
+
+/*
+ * Does the work that is due, and returns the next event, which is the library's and lasts until the
+ * next imperium_poll() or imperium_free(). Returns NULL if there is none within `wait_ms`: 0 never
+ * waits, and -1 has no limit. A signal ends the wait. It never waits before imperium_connect() or
+ * after IMPERIUM_CLOSED.
+ *
+ * In a game loop, call it with 0 until it returns NULL, each frame and at least once a second.
+ */
+const struct imperium_event *imperium_poll(struct imperium *client, int32_t wait_ms);
+
+/*
+ * For an event loop: poll when this descriptor is readable, or when imperium_timeout() has passed.
+ * It stands for all the client's sockets, and stays the same until imperium_free(). Only watch it.
+ */
+int32_t imperium_descriptor(const struct imperium *client);
+
+/* In ms: 0 if there is work now, -1 for never. Any other call may change it, so ask it last. */
+int32_t imperium_timeout(const struct imperium *client);
+
+/* ---- The lobby. The server's "no" to a request is IMPERIUM_REFUSED. ---- */
+
+/*
+ * Chooses the open games to hear of: a scenario's, IMPERIUM_ALL_GAMES (the default) or
+ * IMPERIUM_NO_GAMES. May come before imperium_connect().
+ */
+int32_t imperium_list(struct imperium *client, int32_t scenario);
+
+/* `build` has at most 64 bytes. `rating` is 0 to UINT32_MAX, or IMPERIUM_UNRATED. */
+int32_t imperium_quick_match(struct imperium *client, uint16_t scenario, const char *build,
+                             int64_t rating);
+int32_t imperium_announce(struct imperium *client, uint16_t scenario);
+int32_t imperium_announce_private(struct imperium *client, uint16_t scenario);
+int32_t imperium_join(struct imperium *client, uint32_t game);
+int32_t imperium_join_private(struct imperium *client, const char *code);
+
+/* Ends a search or withdraws a game, but is refused if the match has begun. */
+int32_t imperium_cancel(struct imperium *client);
+
+/* As imperium_cancel(), but ends a match too. */
+int32_t imperium_leave(struct imperium *client);
+
+/* 1 to 300 characters, not all spaces, with no control character. */
+int32_t imperium_chat(struct imperium *client, int32_t channel, const char *text);
+
+/* ---- A match: from IMPERIUM_MATCH_BEGAN to IMPERIUM_MATCH_ENDED ---- */
+
+/* The player is ready to start. A game that has a map to load calls this after IMPERIUM_MAP. */
+int32_t imperium_ready(struct imperium *client);
+
+/*
+ * A message that arrives whole, once and in order, across reconnections. Gives IMPERIUM_E_AGAIN
+ * while 256 KiB are on their way.
+ */
+int32_t imperium_send(struct imperium *client, const void *data, uint32_t size);
+
+/*
+ * A datagram, which may be lost or reordered, but in a sealed match is never doubled or forged. One
+ * that cannot go at once is dropped, which is no error. Keep to IMPERIUM_SAFE_DATAGRAM.
+ */
+int32_t imperium_send_datagram(struct imperium *client, const void *data, uint32_t size);
+
+/*
+ * Tests the path's MTU: sends the server an IP packet of `size` bytes (128 to 4,096, headers
+ * included) that may not be fragmented, up to three times. IMPERIUM_PROBED tells within about a
+ * second whether it was echoed. One at a time, and only while the route is UDP.
+ */
+int32_t imperium_probe(struct imperium *client, uint32_t size);
+
+enum imperium_figure {
+    /* Between this player and the server, measured in a match */
+    IMPERIUM_GET_ROUND_TRIP = 1, /* in microseconds */
+    IMPERIUM_GET_JITTER = 2,     /* in microseconds */
+    IMPERIUM_GET_LOSS = 3,       /* in 10,000 */
+    IMPERIUM_GET_ROUTE = 4,      /* an imperium_route */
+
+    /* The same between the opponent and the server */
+    IMPERIUM_GET_OPPONENT_ROUND_TRIP = 5,
+    IMPERIUM_GET_OPPONENT_JITTER = 6,
+    IMPERIUM_GET_OPPONENT_LOSS = 7,
+    IMPERIUM_GET_OPPONENT_ROUTE = 8,
+
+    IMPERIUM_GET_OPPONENT_PROTOCOL = 9,
+    IMPERIUM_GET_SEALED = 10, /* 1 or 0 */
+    IMPERIUM_GET_UDP_PORT = 11,
+    IMPERIUM_GET_UNCONFIRMED = 12 /* bytes sent that the server has not confirmed; at any time */
+};
+
+/* -1 if the figure is not known. */
+int64_t imperium_get(const struct imperium *client, int32_t figure);
+
+/* ---- Downloads ---- */
+
+/*
+ * Fetches a resource into the file `path`, which is replaced only once it is whole. Goes on from
+ * where it was after a reconnection. Returns the download's number, above 0, or an error. Up to 64
+ * may wait their turn. Each ends with IMPERIUM_DOWNLOADED, unless IMPERIUM_CLOSED comes first.
+ */
+int32_t imperium_download(struct imperium *client, const char *name, const char *path);
+
+/* It ends with IMPERIUM_E_CANCELLED. */
+int32_t imperium_cancel_download(struct imperium *client, int32_t download);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
