@@ -33,6 +33,7 @@ NEED_MODULE([JANSSON], [jansson >= 2.11], [libjansson-dev])
 NEED_MODULE([INIH], [inih], [libinih-dev])
 AC_CHECK_DECLS([ini_max_line], [], [], [[#include <ini.h>]])
 NEED_MODULE([SECCOMP], [libseccomp >= 2.5], [libseccomp-dev])
+AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([libbsd is missing (on Debian: libbsd-dev)])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (on Debian: uthash-dev)])])
 AC_CHECK_HEADER([linux/landlock.h], [], [AC_MSG_ERROR([the headers of Linux 5.13 or later are needed])])
 

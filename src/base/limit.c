@@ -11,6 +11,8 @@ const char *limit_label(enum limit limit)
         [LIMIT_DATAGRAMS] = "datagrams",
         [LIMIT_UDP_BYTES] = "udp_bytes",
         [LIMIT_MANAGERS] = "managers",
+        [LIMIT_WRONG_CODES] = "wrong_codes",
+        [LIMIT_CHAT] = "chat",
     };
 
     return labels[limit];

@@ -10,6 +10,8 @@ enum limit {
     LIMIT_DATAGRAMS,
     LIMIT_UDP_BYTES,
     LIMIT_MANAGERS,
+    LIMIT_WRONG_CODES,
+    LIMIT_CHAT,
     LIMIT_COUNT
 };
 

@@ -31,6 +31,16 @@ static inline void rate_spend(struct rate *rate, struct rate_limit limit, uint64
     rate->full_at_us = MAX(rate->full_at_us, now_ms * 1000) + rate_step_us(limit);
 }
 
+/* Spends one if it is allowed now. */
+static inline bool rate_take(struct rate *rate, struct rate_limit limit, uint64_t now_ms)
+{
+    bool allowed = rate_wait_ms(*rate, limit, now_ms) == 0;
+
+    if (allowed)
+        rate_spend(rate, limit, now_ms);
+    return allowed;
+}
+
 static inline bool rate_is_full(struct rate rate, uint64_t now_ms)
 {
     return rate.full_at_us <= now_ms * 1000;

@@ -15,6 +15,9 @@ void game_describe(const struct game *game, struct game_info *info)
 {
     *info = (struct game_info){.id = game->id,
                                .scenario = game->scenario,
+                               .kind = game->kind,
+                               .state = game->state,
+                               .invite = game->invite,
                                .created = game->created,
                                .started = game->started};
     for (enum side side = HOST; side < SIDES && game->players[side]; side++) {
@@ -50,6 +53,8 @@ void game_free(struct lobby *lobby, struct game *game)
     unseat(game, GUEST);
     if (HASH_ADDED(by_id, game))
         HASH_DELETE(by_id, lobby->games_by_id, game);
+    if (HASH_ADDED(by_invite, game))
+        HASH_DELETE(by_invite, lobby->games_by_invite, game);
     if (game->self != NO_HANDLE)
         handle_remove(&lobby->games, game->self);
     free(game);
@@ -66,36 +71,63 @@ static uint32_t unused_id(const struct lobby *lobby)
     return id;
 }
 
-static enum lobby_result game_new(struct lobby *lobby, struct player *host, uint16_t scenario)
+static struct game *find_by_invite(const struct lobby *lobby, uint64_t invite)
 {
-    uint32_t id = unused_id(lobby);
-    if (id == 0)
-        return LOBBY_NO_GAME_ID;
+    struct game *game;
+
+    HASH_FIND(by_invite, lobby->games_by_invite, &invite, sizeof invite, game);
+    return game;
+}
+
+static bool add_to_tables(struct lobby *lobby, struct game *game)
+{
+    game->self = handle_add(&lobby->games, game);
+    HASH_ADD(by_id, lobby->games_by_id, id, sizeof game->id, game);
+    if (game->kind == GAME_PRIVATE)
+        HASH_ADD(by_invite, lobby->games_by_invite, invite, sizeof game->invite, game);
+    return game->self != NO_HANDLE && HASH_ADDED(by_id, game) &&
+           (game->kind != GAME_PRIVATE || HASH_ADDED(by_invite, game));
+}
+
+/* `draft` has the scenario, the kind and the invite. */
+static enum refusal game_new(struct lobby *lobby, struct player *host, struct game draft)
+{
+    draft.id = find_by_invite(lobby, draft.invite) ? 0 : unused_id(lobby);
+    draft.created = lobby->now.unix_time;
+    if (draft.id == 0)
+        return REFUSED_TOO_OFTEN;
 
     struct game *game = malloc(sizeof *game);
     if (!game)
-        return LOBBY_NO_MEMORY;
-    *game = (struct game){.id = id, .scenario = scenario, .created = lobby->now.unix_time};
-    game->self = handle_add(&lobby->games, game);
-    HASH_ADD(by_id, lobby->games_by_id, id, sizeof game->id, game);
-    if (game->self == NO_HANDLE || !HASH_ADDED(by_id, game)) {
+        return REFUSED_NO_ROOM;
+    *game = draft;
+    if (!add_to_tables(lobby, game)) {
         game_free(lobby, game);
-        return LOBBY_NO_MEMORY;
+        return REFUSED_NO_ROOM;
     }
     seat(game, HOST, host);
-    return LOBBY_OK;
+    return NOT_REFUSED;
 }
 
-enum lobby_result lobby_announce(struct lobby *lobby, player_id host, uint16_t scenario)
+static bool is_free(const struct player *player)
+{
+    return !player->game && !player->search;
+}
+
+enum refusal lobby_announce(struct lobby *lobby, player_id host, uint16_t scenario, uint64_t invite)
 {
     struct player *player = player_get(lobby, host);
-    enum lobby_result result = player->game ? LOBBY_HAS_GAME : game_new(lobby, player, scenario);
+    struct game draft = {.scenario = scenario,
+                         .kind = invite == NO_INVITE ? GAME_PUBLIC : GAME_PRIVATE,
+                         .invite = invite};
+    enum refusal refusal = is_free(player) ? game_new(lobby, player, draft) : REFUSED_HAS_GAME;
 
-    if (result == LOBBY_OK) {
-        lobby_emit(lobby, LOBBY_ANNOUNCED, player, player->game);
+    if (refusal)
+        return refusal;
+    lobby_emit(lobby, LOBBY_ANNOUNCED, player, player->game);
+    if (draft.kind == GAME_PUBLIC)
         news_game_opened(lobby, player->game);
-    }
-    return result;
+    return NOT_REFUSED;
 }
 
 /* Every way to pair two players ends here. */
@@ -106,26 +138,53 @@ static void pair(struct lobby *lobby, struct game *game, struct player *guest)
     lobby_emit(lobby, LOBBY_SEATS_WANTED, NULL, game);
 }
 
-static void unpair(struct lobby *lobby, struct game *game)
+/* A game that was made for this pair goes with it. */
+static void unpair(struct lobby *lobby, struct game *game, enum refusal refusal)
 {
-    lobby_emit(lobby, LOBBY_JOIN_FAILED, game->players[GUEST], game);
+    lobby_emit(lobby, LOBBY_JOIN_FAILED, game->players[GUEST], game)->refusal = refusal;
     unseat(game, GUEST);
     game->state = GAME_OPEN;
+    if (game->kind == GAME_QUICK) {
+        lobby_emit(lobby, LOBBY_JOIN_FAILED, game->players[HOST], game)->refusal = refusal;
+        game_free(lobby, game);
+    }
 }
 
-enum lobby_result lobby_join(struct lobby *lobby, player_id guest, uint32_t game_id)
+enum refusal game_for_pair(struct lobby *lobby, struct player *host, struct player *guest,
+                           uint16_t scenario)
 {
-    struct player *player = player_get(lobby, guest);
+    enum refusal refusal =
+        game_new(lobby, host, (struct game){.scenario = scenario, .kind = GAME_QUICK});
+
+    if (!refusal)
+        pair(lobby, host->game, guest);
+    return refusal;
+}
+
+static enum refusal join(struct lobby *lobby, struct player *guest, struct game *game)
+{
+    if (!is_free(guest))
+        return REFUSED_HAS_GAME;
+    if (!game || game->state != GAME_OPEN) {
+        news_hurry(lobby, guest);
+        return game ? REFUSED_GAME_FULL : REFUSED_NO_SUCH_GAME;
+    }
+    pair(lobby, game, guest);
+    return NOT_REFUSED;
+}
+
+enum refusal lobby_join(struct lobby *lobby, player_id guest, uint32_t game_id)
+{
     struct game *game = game_find(lobby, game_id);
 
-    if (player->game)
-        return LOBBY_HAS_GAME;
-    if (!game || game->state != GAME_OPEN) {
-        news_hurry(lobby, player);
-        return game ? LOBBY_GAME_FULL : LOBBY_NO_SUCH_GAME;
-    }
-    pair(lobby, game, player);
-    return LOBBY_OK;
+    return join(lobby, player_get(lobby, guest), game && game->kind == GAME_PUBLIC ? game : NULL);
+}
+
+enum refusal lobby_join_private(struct lobby *lobby, player_id guest, uint64_t invite)
+{
+    struct game *game = find_by_invite(lobby, invite);
+
+    return join(lobby, player_get(lobby, guest), game && game->state == GAME_OPEN ? game : NULL);
 }
 
 static struct game *find_seating(const struct lobby *lobby, uint32_t game_id)
@@ -135,7 +194,7 @@ static struct game *find_seating(const struct lobby *lobby, uint32_t game_id)
     return game && game->state == GAME_SEATING ? game : NULL;
 }
 
-bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id)
+bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id, bool has_map)
 {
     struct game *game = find_seating(lobby, game_id);
 
@@ -143,30 +202,53 @@ bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id)
         return false;
     game->state = GAME_PLAYING;
     game->started = lobby->now.unix_time;
+    game->players[HOST]->lacks_map = game->players[GUEST]->lacks_map = has_map;
     lobby->matches++;
     lobby_emit(lobby, LOBBY_MATCH_BEGAN, NULL, game);
-    news_game_closed(lobby, game);
+    if (game->listed)
+        news_game_closed(lobby, game);
     return true;
 }
 
-void lobby_seats_refused(struct lobby *lobby, uint32_t game_id)
+void lobby_seats_refused(struct lobby *lobby, uint32_t game_id, enum refusal refusal)
 {
     struct game *game = find_seating(lobby, game_id);
 
     if (game)
-        unpair(lobby, game);
+        unpair(lobby, game, refusal);
+}
+
+static bool is_playing(const struct player *player)
+{
+    return player->game && player->game->state == GAME_PLAYING;
+}
+
+static void start_if_ready(struct lobby *lobby, const struct game *game)
+{
+    for (enum side side = HOST; side < SIDES; side++)
+        if (!game->players[side]->ready || game->players[side]->lacks_map)
+            return;
+    lobby_emit(lobby, LOBBY_MATCH_READY, NULL, game);
 }
 
 void lobby_ready(struct lobby *lobby, player_id id)
 {
     struct player *player = player_get(lobby, id);
-    struct game *game = player->game;
 
-    if (!game || game->state != GAME_PLAYING)
+    if (!is_playing(player))
         return;
     player->ready = true;
-    if (game->players[HOST]->ready && game->players[GUEST]->ready)
-        lobby_emit(lobby, LOBBY_MATCH_READY, NULL, game);
+    start_if_ready(lobby, player->game);
+}
+
+void lobby_have_map(struct lobby *lobby, player_id id)
+{
+    struct player *player = player_get(lobby, id);
+
+    if (!is_playing(player) || !player->lacks_map)
+        return;
+    player->lacks_map = false;
+    start_if_ready(lobby, player->game);
 }
 
 static void end_match(struct lobby *lobby, struct game *game, enum side by, enum reason reason)
@@ -193,21 +275,25 @@ void game_abandon(struct lobby *lobby, struct player *player, enum reason reason
         return;
     }
     if (game->state == GAME_SEATING)
-        unpair(lobby, game);
-    if (side == HOST) {
-        news_game_closed(lobby, game);
-        game_free(lobby, game);
-    }
+        unpair(lobby, game, REFUSED_NO_SUCH_GAME);
+    if (!player->game)
+        return;
+    if (player->game->listed)
+        news_game_closed(lobby, player->game);
+    game_free(lobby, player->game);
 }
 
-enum lobby_result lobby_leave(struct lobby *lobby, player_id id, enum reason reason)
+enum refusal lobby_leave(struct lobby *lobby, player_id id, enum reason reason)
 {
     struct player *player = player_get(lobby, id);
 
-    if (!player->game)
-        return LOBBY_NO_GAME;
-    game_abandon(lobby, player, reason);
-    return LOBBY_OK;
+    if (is_free(player))
+        return REFUSED_NO_GAME;
+    if (player->search)
+        search_end(lobby, player);
+    else
+        game_abandon(lobby, player, reason);
+    return NOT_REFUSED;
 }
 
 bool lobby_game_of(const struct lobby *lobby, player_id id, struct game_info *info)

@@ -1,6 +1,7 @@
 /* What the lobby's own files share. */
 #pragma once
 
+#include <bsd/sys/tree.h>
 #include <sys/queue.h>
 
 #include "base/hash.h"
@@ -14,6 +15,7 @@ struct view {
     uint32_t player_count; /* as last told; 0 before that */
     uint64_t version;      /* of the list of games, when the view was last brought up to date */
     uint64_t visited_ms;
+    struct list_filter filter;
     bool urgent;
     bool backed_up;
 };
@@ -24,7 +26,9 @@ struct player {
     uint64_t number;
     bool admitted;
     bool ready;
+    bool lacks_map;
     struct game *game;
+    struct search *search;
     struct view view;
     TAILQ_ENTRY(player) in_audience;
     TAILQ_ENTRY(player) in_urgent;
@@ -32,38 +36,57 @@ struct player {
     char name[];
 };
 
-enum game_state {
-    GAME_OPEN,
-    GAME_SEATING, /* it has a guest, but is still listed */
-    GAME_PLAYING,
+/* A listed game stands on two shelves. */
+enum shelf_kind {
+    SHELF_OF_ALL,
+    SHELF_OF_SCENARIO,
+    SHELF_KINDS
 };
 
 struct game {
     handle self;
     uint32_t id;
     uint16_t scenario;
+    enum game_kind kind;
     enum game_state state;
+    uint64_t invite;
     int64_t created;
     int64_t started;
     struct player *players[SIDES];
     bool listed;
     uint64_t seen_in_visit;
-    TAILQ_ENTRY(game) in_list;
+    TAILQ_ENTRY(game) on_shelf[SHELF_KINDS];
     UT_hash_handle by_id;
+    UT_hash_handle by_invite;
+};
+
+/* Open games, oldest first. Starts zeroed. */
+struct shelf {
+    TAILQ_HEAD(, game) games;
+    struct game *next_to_show; /* in a large lobby; NULL for the first */
+    uint32_t size;
 };
 
 struct news {
     TAILQ_HEAD(, player) audience; /* everybody admitted, the longest unvisited first */
     TAILQ_HEAD(, player) urgent;
-    TAILQ_HEAD(, game) list;   /* the open games, oldest first */
-    struct game *next_to_show; /* in a large lobby; NULL for the first */
     uint32_t audience_size;
-    uint32_t list_size;
     uint64_t version;
     uint64_t visits;
     uint32_t unvisited; /* visits until everybody has heard of the last change */
     uint32_t credit;    /* visits left in this tick */
     uint64_t next_tick_ms;
+    struct shelf all;
+    struct shelf by_scenario[UINT16_MAX + 1]; /* only those in use take memory */
+};
+
+struct searches {
+    RB_HEAD(by_rating, search) by_rating;
+    RB_HEAD(by_age, search) by_age;
+    RB_HEAD(by_due, search) by_due;
+    uint64_t begun;
+    uint32_t count;
+    uint64_t retry_ms;
 };
 
 /* One visit can replace a whole view. A command queues far fewer events than that. */
@@ -78,7 +101,9 @@ struct lobby {
     struct handle_table games;
     struct player *players_by_name;
     struct game *games_by_id;
+    struct game *games_by_invite;
     uint32_t matches;
+    struct searches searches;
     struct news news;
     uint32_t events_queued;
     uint32_t events_taken;
@@ -98,6 +123,17 @@ struct game *game_find(const struct lobby *lobby, uint32_t id);
 void game_describe(const struct game *game, struct game_info *info);
 void game_abandon(struct lobby *lobby, struct player *player, enum reason reason);
 void game_free(struct lobby *lobby, struct game *game);
+
+/* Makes an unlisted game for two free players. Fails with REFUSED_TOO_OFTEN or REFUSED_NO_ROOM. */
+enum refusal game_for_pair(struct lobby *lobby, struct player *host, struct player *guest,
+                           uint16_t scenario);
+
+/* search.c */
+void search_end(struct lobby *lobby, struct player *player);
+
+/* Pairs two who fit by now. False if there are none. */
+bool search_step(struct lobby *lobby);
+uint64_t search_deadline(const struct lobby *lobby);
 
 /* news.c */
 void news_init(struct news *news);

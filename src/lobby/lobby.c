@@ -59,7 +59,7 @@ bool lobby_next_event(struct lobby *lobby, struct lobby_event *event)
 {
     while (lobby->events_taken == lobby->events_queued) {
         lobby->events_taken = lobby->events_queued = 0;
-        if (!news_step(lobby))
+        if (!search_step(lobby) && !news_step(lobby))
             return false;
     }
     *event = lobby->events[lobby->events_taken++];
@@ -68,12 +68,16 @@ bool lobby_next_event(struct lobby *lobby, struct lobby_event *event)
 
 uint64_t lobby_deadline(const struct lobby *lobby)
 {
-    return news_deadline(lobby);
+    uint64_t for_news = news_deadline(lobby);
+    uint64_t for_searches = search_deadline(lobby);
+
+    return MIN(for_news, for_searches);
 }
 
 struct lobby_counts lobby_counts(const struct lobby *lobby)
 {
     return (struct lobby_counts){.players = lobby->news.audience_size,
                                  .open_games = lobby->games.count - lobby->matches,
-                                 .matches = lobby->matches};
+                                 .matches = lobby->matches,
+                                 .searches = lobby->searches.count};
 }

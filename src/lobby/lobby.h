@@ -9,7 +9,9 @@
 
 #include "base/clock.h"
 #include "base/handle.h"
+#include "base/invite.h"
 #include "base/reason.h"
+#include "base/refusal.h"
 #include "base/siphash.h"
 
 enum {
@@ -17,6 +19,7 @@ enum {
     LOBBY_NAME_SIZE = LOBBY_NAME_CHARACTERS * 4 + 1,
     LOBBY_SMALL = 128, /* up to this many players, everybody hears of every change at once */
     LOBBY_MAX_VIEW = 512,
+    LOBBY_MAX_BUILD = 64,
 };
 
 enum side {
@@ -37,6 +40,8 @@ struct lobby;
 struct lobby_limits {
     uint32_t max_players;
     uint32_t view_size; /* open games that a player of a large lobby knows of, their own included */
+    uint32_t rating_window;
+    uint32_t rating_growth; /* of the window, each second */
 };
 
 struct lobby_config {
@@ -46,23 +51,35 @@ struct lobby_config {
     void *context;
 };
 
-enum lobby_result {
-    LOBBY_OK,
-    LOBBY_FULL,
-    LOBBY_INVALID_NAME,
-    LOBBY_NAME_TAKEN,
-    LOBBY_HAS_GAME,
-    LOBBY_NO_GAME,
-    LOBBY_NO_SUCH_GAME,
-    LOBBY_GAME_FULL,
-    LOBBY_NO_GAME_ID,
-    LOBBY_NO_MEMORY,
+enum game_kind {
+    GAME_PUBLIC,
+    GAME_PRIVATE,
+    GAME_QUICK
+};
+
+enum game_state {
+    GAME_OPEN,
+    GAME_SEATING, /* it has a guest, but is still listed */
+    GAME_PLAYING,
+};
+
+/* Which open games a player hears of. */
+struct list_filter {
+    enum list_mode {
+        LIST_ALL,
+        LIST_SCENARIO,
+        LIST_NONE
+    } mode;
+    uint16_t scenario;
 };
 
 /* A copy of what is known about a game. Times are Unix seconds, 0 for "not yet". */
 struct game_info {
     uint32_t id;
     uint16_t scenario;
+    enum game_kind kind;
+    enum game_state state;
+    uint64_t invite;
     int64_t created;
     int64_t started;
     int64_t ended;
@@ -96,6 +113,7 @@ struct lobby_event {
     uint32_t player_count;
     enum side ended_by;
     enum reason reason;
+    enum refusal refusal;
     struct game_info game;
 };
 
@@ -117,13 +135,14 @@ struct lobby_login {
     struct bytes name;
     handle owner;    /* the caller's handle for this player, which events carry */
     uint64_t number; /* what operators know the player by */
+    struct list_filter filter;
 };
 
 /*
  * Holds the name for a player, who is pending until lobby_admit() or lobby_logout().
- * Fails with LOBBY_FULL, LOBBY_INVALID_NAME, LOBBY_NAME_TAKEN or LOBBY_NO_MEMORY.
+ * Fails with REFUSED_SERVER_FULL, REFUSED_INVALID_NAME, REFUSED_NAME_TAKEN or REFUSED_NO_ROOM.
  */
-enum lobby_result lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id);
+enum refusal lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id);
 
 /* Queues LOBBY_ADMITTED, then the player count and the open games. */
 void lobby_admit(struct lobby *lobby, player_id id);
@@ -134,29 +153,54 @@ void lobby_logout(struct lobby *lobby, player_id id, enum reason reason);
 /* A player whose output is backed up hears no news, and catches up afterwards. */
 void lobby_set_backed_up(struct lobby *lobby, player_id id, bool backed_up);
 
-/* Games */
+/* The search of a player who is away pauses. */
+void lobby_set_away(struct lobby *lobby, player_id id, bool away);
 
-/* Fails with LOBBY_HAS_GAME, LOBBY_NO_GAME_ID or LOBBY_NO_MEMORY. */
-enum lobby_result lobby_announce(struct lobby *lobby, player_id host, uint16_t scenario);
+void lobby_set_filter(struct lobby *lobby, player_id id, struct list_filter filter);
+
+/* Games. A player who has a game or a search is refused another with REFUSED_HAS_GAME. */
 
 /*
- * Queues LOBBY_SEATS_WANTED. The guest is pending until that is answered or the host withdraws.
- * Fails with LOBBY_HAS_GAME, LOBBY_NO_SUCH_GAME or LOBBY_GAME_FULL; then the guest's list of games
- * may have been out of date, so news for the guest can follow.
+ * With an invite the game is private. Fails with REFUSED_NO_ROOM, or with REFUSED_TOO_OFTEN if
+ * there is no game id just now or the invite is in use: then try again.
  */
-enum lobby_result lobby_join(struct lobby *lobby, player_id guest, uint32_t game_id);
+enum refusal lobby_announce(struct lobby *lobby, player_id host, uint16_t scenario,
+                            uint64_t invite);
+
+/*
+ * Both queue LOBBY_SEATS_WANTED. The guest is pending until that is answered or the host withdraws.
+ * They fail with REFUSED_NO_SUCH_GAME or REFUSED_GAME_FULL; then the guest's list of games may have
+ * been out of date, so news for the guest can follow.
+ */
+enum refusal lobby_join(struct lobby *lobby, player_id guest, uint32_t game_id);
+enum refusal lobby_join_private(struct lobby *lobby, player_id guest, uint64_t invite);
+
+struct lobby_search {
+    uint16_t scenario;
+    struct bytes build;
+    bool rated;
+    uint32_t rating;
+};
+
+/*
+ * Quick match. Queues LOBBY_SEATS_WANTED as soon as two fit; both are then pending.
+ * Fails with REFUSED_BAD_VALUE or REFUSED_NO_ROOM.
+ */
+enum refusal lobby_search(struct lobby *lobby, player_id id, const struct lobby_search *wish);
 
 /* Begins the match. False if one of the players has left since the seats were asked for. */
-bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id);
+bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id, bool has_map);
 
-/* The game stays open, and the guest gets LOBBY_JOIN_FAILED. */
-void lobby_seats_refused(struct lobby *lobby, uint32_t game_id);
+/* Whoever was pending gets LOBBY_JOIN_FAILED. An announced game stays open. */
+void lobby_seats_refused(struct lobby *lobby, uint32_t game_id, enum refusal refusal);
 
-/* Queues LOBBY_MATCH_READY whenever both are ready. Does nothing outside a match. */
+/* Both queue LOBBY_MATCH_READY if both players are ready and have the map. Ignored outside a match.
+ */
 void lobby_ready(struct lobby *lobby, player_id id);
+void lobby_have_map(struct lobby *lobby, player_id id);
 
-/* Withdraws or ends the player's game. Fails with LOBBY_NO_GAME. */
-enum lobby_result lobby_leave(struct lobby *lobby, player_id id, enum reason reason);
+/* Ends the player's search or game. Fails with REFUSED_NO_GAME. */
+enum refusal lobby_leave(struct lobby *lobby, player_id id, enum reason reason);
 
 /* Questions */
 
@@ -164,6 +208,7 @@ struct lobby_counts {
     uint32_t players;
     uint32_t open_games;
     uint32_t matches;
+    uint32_t searches;
 };
 
 struct lobby_counts lobby_counts(const struct lobby *lobby);

@@ -21,7 +21,6 @@ void news_init(struct news *news)
 {
     TAILQ_INIT(&news->audience);
     TAILQ_INIT(&news->urgent);
-    TAILQ_INIT(&news->list);
 }
 
 static bool is_small(const struct lobby *lobby)
@@ -29,7 +28,45 @@ static bool is_small(const struct lobby *lobby)
     return lobby->news.audience_size <= LOBBY_SMALL;
 }
 
+/* Shelves */
+
+static struct shelf *shelf_of(struct news *news, enum shelf_kind kind, uint16_t scenario)
+{
+    return kind == SHELF_OF_ALL ? &news->all : &news->by_scenario[scenario];
+}
+
+static void shelve(struct news *news, struct game *game)
+{
+    for (enum shelf_kind kind = 0; kind < SHELF_KINDS; kind++) {
+        struct shelf *shelf = shelf_of(news, kind, game->scenario);
+
+        if (shelf->size++ == 0)
+            TAILQ_INIT(&shelf->games);
+        TAILQ_INSERT_TAIL(&shelf->games, game, on_shelf[kind]);
+    }
+    game->listed = true;
+}
+
+static void unshelve(struct news *news, struct game *game)
+{
+    for (enum shelf_kind kind = 0; kind < SHELF_KINDS; kind++) {
+        struct shelf *shelf = shelf_of(news, kind, game->scenario);
+
+        if (shelf->next_to_show == game)
+            shelf->next_to_show = TAILQ_NEXT(game, on_shelf[kind]);
+        TAILQ_REMOVE(&shelf->games, game, on_shelf[kind]);
+        shelf->size--;
+    }
+    game->listed = false;
+}
+
 /* Views */
+
+static bool wants(const struct view *view, const struct game *game)
+{
+    return view->filter.mode == LIST_ALL ||
+           (view->filter.mode == LIST_SCENARIO && view->filter.scenario == game->scenario);
+}
 
 static bool view_add(struct view *view, uint32_t game_id)
 {
@@ -61,11 +98,11 @@ static void tell_removed(struct lobby *lobby, const struct player *player, uint3
 
 static void show(struct lobby *lobby, struct player *player, const struct game *game)
 {
-    if (view_add(&player->view, game->id))
+    if (wants(&player->view, game) && view_add(&player->view, game->id))
         lobby_emit(lobby, LOBBY_GAME_ADDED, player, game);
 }
 
-/* Only a game that has closed leaves a view. Marks those that stay. */
+/* Only a game that has closed, or is no longer wanted, leaves a view. Marks those that stay. */
 static void prune_view(struct lobby *lobby, struct player *player)
 {
     struct view *view = &player->view;
@@ -74,7 +111,7 @@ static void prune_view(struct lobby *lobby, struct player *player)
     for (size_t i = 0; i < view->count; i++) {
         struct game *game = game_find(lobby, view->games[i]);
 
-        if (game && game->listed) {
+        if (game && game->listed && wants(view, game)) {
             game->seen_in_visit = lobby->news.visits;
             view->games[kept++] = game->id;
         } else {
@@ -89,19 +126,24 @@ static void prune_view(struct lobby *lobby, struct player *player)
 static void fill_view(struct lobby *lobby, struct player *player)
 {
     struct news *news = &lobby->news;
-    struct game *game = is_small(lobby) ? NULL : news->next_to_show;
+    struct list_filter filter = player->view.filter;
+    enum shelf_kind kind = filter.mode == LIST_ALL ? SHELF_OF_ALL : SHELF_OF_SCENARIO;
+    struct shelf *shelf = shelf_of(news, kind, filter.scenario);
+    struct game *game = is_small(lobby) ? NULL : shelf->next_to_show;
     uint32_t size = is_small(lobby) ? LOBBY_SMALL : lobby->config.limits.view_size;
 
+    if (filter.mode == LIST_NONE || shelf->size == 0)
+        return;
     if (!player->game || !player->game->listed)
         size--; /* the place for a game of the player's own */
-    for (uint32_t left = news->list_size; left > 0 && player->view.count < size; left--) {
+    for (uint32_t left = shelf->size; left > 0 && player->view.count < size; left--) {
         if (!game)
-            game = TAILQ_FIRST(&news->list);
+            game = TAILQ_FIRST(&shelf->games);
         if (game->seen_in_visit != news->visits)
             show(lobby, player, game);
-        game = TAILQ_NEXT(game, in_list);
+        game = TAILQ_NEXT(game, on_shelf[kind]);
     }
-    news->next_to_show = game;
+    shelf->next_to_show = game;
 }
 
 /* Visits */
@@ -209,6 +251,15 @@ void lobby_set_backed_up(struct lobby *lobby, player_id id, bool backed_up)
     player->view.backed_up = backed_up;
 }
 
+void lobby_set_filter(struct lobby *lobby, player_id id, struct list_filter filter)
+{
+    struct player *player = player_get(lobby, id);
+
+    player->view.filter = filter;
+    player->view.version = lobby->news.version - 1;
+    news_hurry(lobby, player);
+}
+
 /* Changes */
 
 void news_player_arrived(struct lobby *lobby, struct player *player)
@@ -238,9 +289,7 @@ void news_game_opened(struct lobby *lobby, struct game *game)
 {
     struct news *news = &lobby->news;
 
-    game->listed = true;
-    TAILQ_INSERT_TAIL(&news->list, game, in_list);
-    news->list_size++;
+    shelve(news, game);
     news->version++;
     show(lobby, game->players[HOST], game);
     owe_everybody_a_visit(news);
@@ -250,15 +299,12 @@ void news_game_closed(struct lobby *lobby, struct game *game)
 {
     struct news *news = &lobby->news;
 
-    if (news->next_to_show == game)
-        news->next_to_show = TAILQ_NEXT(game, in_list);
-    game->listed = false;
-    TAILQ_REMOVE(&news->list, game, in_list);
-    news->list_size--;
+    unshelve(news, game);
     news->version++;
     for (enum side side = HOST; side < SIDES && game->players[side]; side++) {
         view_remove(&game->players[side]->view, game->id);
-        tell_removed(lobby, game->players[side], game->id);
+        if (wants(&game->players[side]->view, game))
+            tell_removed(lobby, game->players[side], game->id);
     }
     owe_everybody_a_visit(news);
 }

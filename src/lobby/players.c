@@ -47,6 +47,8 @@ static struct player *player_new(struct lobby *lobby, struct bytes name)
 
 void player_free(struct lobby *lobby, struct player *player)
 {
+    if (player->search)
+        search_end(lobby, player);
     if (HASH_ADDED(by_name, player))
         HASH_DELETE(by_name, lobby->players_by_name, player);
     if (player->id != NO_HANDLE)
@@ -55,22 +57,23 @@ void player_free(struct lobby *lobby, struct player *player)
     free(player);
 }
 
-enum lobby_result lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id)
+enum refusal lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id)
 {
     if (lobby_is_full(lobby))
-        return LOBBY_FULL;
+        return REFUSED_SERVER_FULL;
     if (!text_is_presentable(login->name, LOBBY_NAME_CHARACTERS))
-        return LOBBY_INVALID_NAME;
+        return REFUSED_INVALID_NAME;
     if (find_by_name(lobby, login->name))
-        return LOBBY_NAME_TAKEN;
+        return REFUSED_NAME_TAKEN;
 
     struct player *player = player_new(lobby, login->name);
     if (!player)
-        return LOBBY_NO_MEMORY;
+        return REFUSED_NO_ROOM;
     player->owner = login->owner;
     player->number = login->number;
+    player->view.filter = login->filter;
     *id = player->id;
-    return LOBBY_OK;
+    return NOT_REFUSED;
 }
 
 void lobby_admit(struct lobby *lobby, player_id id)
@@ -104,8 +107,8 @@ bool lobby_is_pending(const struct lobby *lobby, player_id id)
     const struct player *player = player_get(lobby, id);
     const struct game *game = player->game;
 
-    return !player->admitted ||
-           (game && game->state == GAME_SEATING && game->players[GUEST] == player);
+    return !player->admitted || (game && game->state == GAME_SEATING &&
+                                 (game->kind == GAME_QUICK || game->players[GUEST] == player));
 }
 
 const char *lobby_name_of(const struct lobby *lobby, player_id id)

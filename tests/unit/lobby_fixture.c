@@ -82,9 +82,9 @@ void drain(void)
             hear(event.game.players[HOST].owner, event.kind);
             hear(event.game.players[GUEST].owner, event.kind);
         } else if (seating == SEATS_OPEN) {
-            lobby_seats_opened(lobby, event.game.id);
+            lobby_seats_opened(lobby, event.game.id, false);
         } else if (seating == SEATS_REFUSED) {
-            lobby_seats_refused(lobby, event.game.id);
+            lobby_seats_refused(lobby, event.game.id, REFUSED_NO_ROOM);
         }
     }
 }
@@ -123,7 +123,7 @@ struct client *arrive(void)
     snprintf(name, sizeof name, "p%zu", client_count - 1);
     struct lobby_login login = {
         .name = bytes_of(name), .owner = client_count, .number = client_count};
-    ck_assert_int_eq(lobby_login(lobby, &login, &client->id), LOBBY_OK);
+    ck_assert_int_eq(lobby_login(lobby, &login, &client->id), NOT_REFUSED);
     lobby_admit(lobby, client->id);
     drain();
     return client;
@@ -137,22 +137,22 @@ void depart(struct client *client)
 
 uint32_t announce(struct client *host)
 {
-    ck_assert_int_eq(lobby_announce(lobby, host->id, 7), LOBBY_OK);
+    ck_assert_int_eq(lobby_announce(lobby, host->id, 7, NO_INVITE), NOT_REFUSED);
     drain();
     return host->game;
 }
 
-enum lobby_result join(struct client *guest, uint32_t game)
+enum refusal join(struct client *guest, uint32_t game)
 {
-    enum lobby_result result = lobby_join(lobby, guest->id, game);
+    enum refusal result = lobby_join(lobby, guest->id, game);
 
     drain();
     return result;
 }
 
-enum lobby_result leave(struct client *client)
+enum refusal leave(struct client *client)
 {
-    enum lobby_result result = lobby_leave(lobby, client->id, REASON_LEFT);
+    enum refusal result = lobby_leave(lobby, client->id, REASON_LEFT);
 
     drain();
     return result;

@@ -36,8 +36,8 @@ void let_news_settle(void);
 struct client *arrive(void);
 void depart(struct client *client);
 uint32_t announce(struct client *host);
-enum lobby_result join(struct client *guest, uint32_t game);
-enum lobby_result leave(struct client *client);
+enum refusal join(struct client *guest, uint32_t game);
+enum refusal leave(struct client *client);
 
 bool sees(const struct client *client, uint32_t game);
 

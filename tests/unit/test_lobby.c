@@ -4,7 +4,7 @@ static struct client *const ann = &clients[0];
 static struct client *const bob = &clients[1];
 static struct client *const cat = &clients[2];
 
-static enum lobby_result try_login(const char *name, player_id *id)
+static enum refusal try_login(const char *name, player_id *id)
 {
     return lobby_login(lobby, &(struct lobby_login){.name = bytes_of(name), .owner = MAX_CLIENTS},
                        id);
@@ -26,12 +26,12 @@ TEST(lobby, logins_are_refused_in_order)
     player_id id;
 
     open_lobby(2);
-    ck_assert_int_eq(try_login("p0", &id), LOBBY_NAME_TAKEN);
-    ck_assert_int_eq(try_login(" ", &id), LOBBY_INVALID_NAME);
+    ck_assert_int_eq(try_login("p0", &id), REFUSED_NAME_TAKEN);
+    ck_assert_int_eq(try_login(" ", &id), REFUSED_INVALID_NAME);
     lobby_set_limits(lobby, (struct lobby_limits){.max_players = 2, .view_size = 128});
-    ck_assert_int_eq(try_login(" ", &id), LOBBY_FULL);
+    ck_assert_int_eq(try_login(" ", &id), REFUSED_SERVER_FULL);
     depart(ann);
-    ck_assert_int_eq(try_login("p0", &id), LOBBY_OK);
+    ck_assert_int_eq(try_login("p0", &id), NOT_REFUSED);
 }
 
 TEST(lobby, a_pending_login_holds_its_name_unseen)
@@ -40,9 +40,9 @@ TEST(lobby, a_pending_login_holds_its_name_unseen)
     player_id other;
 
     open_lobby(1);
-    ck_assert_int_eq(try_login("new", &id), LOBBY_OK);
+    ck_assert_int_eq(try_login("new", &id), NOT_REFUSED);
     ck_assert(lobby_is_pending(lobby, id));
-    ck_assert_int_eq(try_login("new", &other), LOBBY_NAME_TAKEN);
+    ck_assert_int_eq(try_login("new", &other), REFUSED_NAME_TAKEN);
     lobby_logout(lobby, id, REASON_CLOSED);
     drain();
     assert_heard(ann, "");
@@ -51,32 +51,32 @@ TEST(lobby, a_pending_login_holds_its_name_unseen)
 TEST(lobby, a_game_from_announcement_to_end)
 {
     open_lobby(3);
-    ck_assert_int_eq(join(bob, announce(ann)), LOBBY_OK);
+    ck_assert_int_eq(join(bob, announce(ann)), NOT_REFUSED);
     assert_heard(ann, "announced added began removed");
     assert_heard(bob, "added began removed");
     assert_heard(cat, "added removed");
     ck_assert_uint_eq(lobby_counts(lobby).matches, 1);
 
     pass_time(5000);
-    ck_assert_int_eq(leave(bob), LOBBY_OK);
+    ck_assert_int_eq(leave(bob), NOT_REFUSED);
     assert_heard(ann, "ended");
     assert_heard(bob, "ended");
     assert_heard(cat, "");
     ck_assert_int_eq(last_match_event.ended_by, GUEST);
     ck_assert_int_eq(last_match_event.game.ended - last_match_event.game.started, 5);
     ck_assert_str_eq(last_match_event.game.players[GUEST].name, "p1");
-    ck_assert_int_eq(leave(ann), LOBBY_NO_GAME);
+    ck_assert_int_eq(leave(ann), REFUSED_NO_GAME);
 }
 
 TEST(lobby, requests_that_do_not_fit_change_nothing)
 {
     open_lobby(3);
     uint32_t game = announce(ann);
-    ck_assert_int_eq(lobby_announce(lobby, ann->id, 1), LOBBY_HAS_GAME);
-    ck_assert_int_eq(join(ann, game), LOBBY_HAS_GAME);
-    ck_assert_int_eq(join(bob, game + 1), LOBBY_NO_SUCH_GAME);
-    ck_assert_int_eq(join(bob, game), LOBBY_OK);
-    ck_assert_int_eq(join(cat, game), LOBBY_GAME_FULL);
+    ck_assert_int_eq(lobby_announce(lobby, ann->id, 1, NO_INVITE), REFUSED_HAS_GAME);
+    ck_assert_int_eq(join(ann, game), REFUSED_HAS_GAME);
+    ck_assert_int_eq(join(bob, game + 1), REFUSED_NO_SUCH_GAME);
+    ck_assert_int_eq(join(bob, game), NOT_REFUSED);
+    ck_assert_int_eq(join(cat, game), REFUSED_GAME_FULL);
     assert_heard(cat, "added removed");
 }
 
@@ -115,11 +115,11 @@ TEST(lobby, a_pending_join_fails_when_the_host_goes)
     seating = SEATS_UNANSWERED;
     join(bob, announce(ann));
     ck_assert(lobby_is_pending(lobby, bob->id) && !lobby_is_pending(lobby, ann->id));
-    ck_assert_int_eq(join(cat, ann->game), LOBBY_GAME_FULL);
+    ck_assert_int_eq(join(cat, ann->game), REFUSED_GAME_FULL);
     depart(ann);
     assert_heard(bob, "added failed count removed");
     ck_assert(!lobby_is_pending(lobby, bob->id));
-    ck_assert(!lobby_seats_opened(lobby, ann->game));
+    ck_assert(!lobby_seats_opened(lobby, ann->game, false));
 }
 
 TEST(lobby, a_pending_guest_who_goes_leaves_the_game_open)
@@ -128,9 +128,9 @@ TEST(lobby, a_pending_guest_who_goes_leaves_the_game_open)
     seating = SEATS_UNANSWERED;
     join(bob, announce(ann));
     depart(bob);
-    ck_assert(!lobby_seats_opened(lobby, ann->game));
-    ck_assert_int_eq(join(cat, ann->game), LOBBY_OK);
-    ck_assert(lobby_seats_opened(lobby, ann->game));
+    ck_assert(!lobby_seats_opened(lobby, ann->game, false));
+    ck_assert_int_eq(join(cat, ann->game), NOT_REFUSED);
+    ck_assert(lobby_seats_opened(lobby, ann->game, false));
 }
 
 TEST(lobby, nothing_is_left_when_all_have_gone)

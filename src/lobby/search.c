@@ -1,0 +1,208 @@
+/*
+ * Quick match.
+ *
+ * Two searches fit when their ratings differ by no more than the wider of their windows. If two
+ * fit, then so does one of them with anybody who is rated in between. So it is enough to watch each
+ * pair of neighbours in the order of rating, and for each pair the moment when it will fit is known
+ * in advance. Every operation is a few steps in balanced trees.
+ */
+#include <stdlib.h>
+
+#include "lobby/internal.h"
+
+enum {
+    UNRATED = -1,
+    RETRY_MS = 10
+};
+
+#define NOT_DUE INT64_MAX
+
+/* Has no padding, so it can be compared as bytes. */
+struct pool {
+    uint16_t scenario;
+    uint16_t build_size;
+    uint8_t build[LOBBY_MAX_BUILD];
+};
+
+struct search {
+    struct player *player;
+    struct pool pool;
+    int64_t rating;
+    uint64_t serial;
+    uint64_t since_ms;
+    int64_t due_ms; /* when it fits the next higher one; a closer fit lies further in the past */
+    bool paused;
+    RB_ENTRY(search) in_by_rating;
+    RB_ENTRY(search) in_by_age;
+    RB_ENTRY(search) in_by_due;
+};
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_pools(const struct search *a, const struct search *b)
+{
+    return memcmp(&a->pool, &b->pool, sizeof a->pool);
+}
+
+static int compare_ages(const struct search *a, const struct search *b)
+{
+    int order = compare_pools(a, b);
+
+    return order != 0 ? order : ORDER(a->serial, b->serial);
+}
+
+static int compare_ratings(const struct search *a, const struct search *b)
+{
+    return a->rating != b->rating && compare_pools(a, b) == 0 ? ORDER(a->rating, b->rating)
+                                                              : compare_ages(a, b);
+}
+
+static int compare_dues(const struct search *a, const struct search *b)
+{
+    return a->due_ms != b->due_ms ? ORDER(a->due_ms, b->due_ms) : ORDER(a->serial, b->serial);
+}
+
+/* NOLINTBEGIN: libbsd's code */
+RB_GENERATE_INTERNAL(by_rating, search, in_by_rating, compare_ratings, UNUSED static)
+RB_GENERATE_INTERNAL(by_age, search, in_by_age, compare_ages, UNUSED static)
+RB_GENERATE_INTERNAL(by_due, search, in_by_due, compare_dues, UNUSED static)
+/* NOLINTEND */
+
+static int64_t time_of_fit(const struct lobby_limits *limits, const struct search *lower,
+                           const struct search *higher)
+{
+    if (!higher || compare_pools(lower, higher) != 0)
+        return NOT_DUE;
+    if (lower->rating == UNRATED)
+        return INT64_MIN;
+
+    int64_t excess = higher->rating - lower->rating - limits->rating_window;
+    int64_t growth = limits->rating_growth;
+    if (growth == 0)
+        return excess > 0 ? NOT_DUE : excess;
+    return (int64_t)MIN(lower->since_ms, higher->since_ms) + (excess * 1000 + growth - 1) / growth;
+}
+
+/* After its next higher neighbour has changed. */
+static void reschedule(struct lobby *lobby, struct search *search)
+{
+    struct searches *searches = &lobby->searches;
+
+    if (!search)
+        return;
+    RB_REMOVE(by_due, &searches->by_due, search);
+    search->due_ms = time_of_fit(&lobby->config.limits, search, RB_NEXT(by_rating, NULL, search));
+    RB_INSERT(by_due, &searches->by_due, search);
+}
+
+static void enqueue(struct lobby *lobby, struct search *search)
+{
+    struct searches *searches = &lobby->searches;
+
+    RB_INSERT(by_rating, &searches->by_rating, search);
+    RB_INSERT(by_age, &searches->by_age, search);
+    RB_INSERT(by_due, &searches->by_due, search);
+    reschedule(lobby, search);
+    reschedule(lobby, RB_PREV(by_rating, NULL, search));
+}
+
+static void dequeue(struct lobby *lobby, struct search *search)
+{
+    struct searches *searches = &lobby->searches;
+    struct search *lower = RB_PREV(by_rating, NULL, search);
+
+    RB_REMOVE(by_rating, &searches->by_rating, search);
+    RB_REMOVE(by_age, &searches->by_age, search);
+    RB_REMOVE(by_due, &searches->by_due, search);
+    reschedule(lobby, lower);
+}
+
+enum refusal lobby_search(struct lobby *lobby, player_id id, const struct lobby_search *wish)
+{
+    struct player *player = player_get(lobby, id);
+
+    if (player->game || player->search)
+        return REFUSED_HAS_GAME;
+    if (wish->build.size > LOBBY_MAX_BUILD)
+        return REFUSED_BAD_VALUE;
+
+    struct search *search = malloc(sizeof *search);
+    if (!search)
+        return REFUSED_NO_ROOM;
+    *search = (struct search){.player = player,
+                              .pool = {wish->scenario, (uint16_t)wish->build.size, {0}},
+                              .rating = wish->rated ? (int64_t)wish->rating : UNRATED,
+                              .serial = ++lobby->searches.begun,
+                              .since_ms = lobby->now.ms};
+    memcpy(search->pool.build, wish->build.data, wish->build.size);
+    player->search = search;
+    lobby->searches.count++;
+    enqueue(lobby, search);
+    return NOT_REFUSED;
+}
+
+void search_end(struct lobby *lobby, struct player *player)
+{
+    if (!player->search->paused)
+        dequeue(lobby, player->search);
+    free(player->search);
+    player->search = NULL;
+    lobby->searches.count--;
+}
+
+void lobby_set_away(struct lobby *lobby, player_id id, bool away)
+{
+    struct search *search = player_get(lobby, id)->search;
+
+    if (!search || search->paused == away)
+        return;
+    search->paused = away;
+    if (away)
+        dequeue(lobby, search);
+    else
+        enqueue(lobby, search);
+}
+
+/* A player without a rating fits anybody, and gets whoever has waited longest. */
+static struct search *partner_for(struct searches *searches, struct search *search)
+{
+    if (search->rating != UNRATED)
+        return RB_NEXT(by_rating, NULL, search);
+
+    struct search *oldest =
+        RB_NFIND(by_age, &searches->by_age, &(struct search){.pool = search->pool});
+    return oldest != search ? oldest : RB_NEXT(by_age, NULL, oldest);
+}
+
+static struct search *first_due(const struct searches *searches)
+{
+    return RB_MIN(by_due, (struct by_due *)&searches->by_due);
+}
+
+uint64_t search_deadline(const struct lobby *lobby)
+{
+    const struct search *first = first_due(&lobby->searches);
+
+    if (!first || first->due_ms == NOT_DUE)
+        return NEVER;
+    return MAX((uint64_t)MAX(first->due_ms, 0), lobby->searches.retry_ms);
+}
+
+bool search_step(struct lobby *lobby)
+{
+    if (search_deadline(lobby) > lobby->now.ms)
+        return false;
+
+    struct search *one = first_due(&lobby->searches);
+    struct search *other = partner_for(&lobby->searches, one);
+    struct player *host = one->serial < other->serial ? one->player : other->player;
+    struct player *guest = one->serial < other->serial ? other->player : one->player;
+
+    if (game_for_pair(lobby, host, guest, one->pool.scenario) != NOT_REFUSED) {
+        lobby->searches.retry_ms = lobby->now.ms + RETRY_MS;
+        return false;
+    }
+    search_end(lobby, host);
+    search_end(lobby, guest);
+    return true;
+}
