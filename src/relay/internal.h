@@ -1,9 +1,12 @@
 /* What the relay's own files share. Only counters are read by more than one thread. */
 #pragma once
 
+#include <sys/queue.h>
+
+#include "base/ring.h"
+#include "base/siphash.h"
 #include "base/thread.h"
 #include "relay/relay.h"
-#include "wire/datagram.h"
 
 /* One thread writes it and any may read it, so it costs no more than a plain integer. */
 typedef _Atomic uint64_t counter;
@@ -34,22 +37,76 @@ struct shared_traffic {
     struct shared_flow sent;
 };
 
+static inline void flow_add(struct flow *sum, const struct shared_flow *flow)
+{
+    uint64_t last_ms = counter_get(&flow->last_ms);
+
+    sum->packets += counter_get(&flow->packets);
+    sum->bytes += counter_get(&flow->bytes);
+    sum->last_ms = MAX(sum->last_ms, last_ms);
+}
+
+static inline void traffic_add(struct traffic *sum, const struct shared_traffic *traffic)
+{
+    flow_add(&sum->received, &traffic->received);
+    flow_add(&sum->sent, &traffic->sent);
+}
+
+enum {
+    SEAT_BUCKETS = 16384
+};
+
+LIST_HEAD(seat_bucket, seat);
+
+/* Protocol 2's port, and the seats on it. */
+struct shared_port {
+    struct udp_socket udp;
+    uint16_t number;
+    struct event *readable;
+    struct siphash_key hash_key;
+    struct siphash_key cookie_key;
+    struct udp_batch in;
+    struct udp_batch out;
+    struct seat_bucket by_id[SEAT_BUCKETS];
+    struct seat_bucket by_address[SEAT_BUCKETS];
+};
+
+/* Datagrams that travel by TCP, on their way between a worker and the main thread. */
+struct tunnel {
+    struct letter bell;
+    struct ring ring;
+};
+
 /* One relay thread. */
 struct worker {
+    struct relay *relay;
     struct loop_thread thread;
-    struct mailbox *main_inbox;
-    counter max_datagrams; /* these two are the main thread's to write */
-    counter max_bytes;
+    uint32_t tables; /* the main thread's count */
     uint64_t now_ms;
     struct shared_traffic traffic;
     counter drops[DROP_REASONS];
-    uint8_t datagram[DATAGRAM_MAX];
+    uint8_t buffers[UDP_BATCH][DATAGRAM_MAX];
+    struct shared_port port;
+    struct tunnel from_main;
+    struct tunnel to_main;
+};
+
+/* Workers use only the inbox and the limits. */
+struct relay {
+    struct mailbox *inbox;
+    counter max_datagrams;
+    counter max_bytes;
+    struct relay_handlers handlers;
+    struct ports *ports;
+    uint32_t last_seat_id;
+    uint64_t drops[DROP_REASONS];
+    size_t worker_count;
+    struct worker workers[];
 };
 
 struct seat {
     struct table *table;
     struct seat *opponent;
-    struct udp_socket udp;
     struct path path;
     bool bound;
     struct shared_traffic traffic;
@@ -58,20 +115,30 @@ struct seat {
         uint64_t datagrams;
         uint64_t bytes;
     } second; /* what it has sent in the current one */
-
     struct seat_claim claim;
-    struct address first; /* who bound it first */
-    struct event *readable;
     uint16_t port;
+
+    /* On a port of its own */
+    struct udp_socket udp;
+    struct event *readable;
+    struct address first; /* who bound it first */
+
+    /* On the shared port */
+    uint32_t id;
+    uint32_t bind_counter;
+    LIST_ENTRY(seat) in_by_id;
+    LIST_ENTRY(seat) in_by_address;
+    _Atomic uint32_t unbind_counter;
+    struct letter unbind;
 };
 
 struct table {
     struct worker *worker;
     struct seat seats[TABLE_SEATS];
+    bool sealed;
     bool start_wanted;
     bool has_started;
 
-    struct relay *relay;
     handle owner;
     struct letter open, start, close; /* to the worker */
     struct letter started, closed;    /* from it */
@@ -81,9 +148,23 @@ struct table {
 void own_port_listen(struct seat *seat);
 void own_port_close(struct seat *seat);
 
-/* forward.c: what becomes of a datagram once its seat is known. */
+/* shared_port.c: the same for protocol 2's port, and binding there. */
+bool shared_port_listen(struct worker *worker);
+void shared_port_add(struct seat *seat);
+void shared_port_remove(struct seat *seat);
+struct seat *shared_port_find(struct worker *worker, uint32_t id);
+void shared_port_on_unbind(struct letter *letter);
+
+/* tunnel.c */
+void tunnel_init(struct worker *worker);
+bool tunnel_to_main(struct seat *seat, struct bytes datagram);
+
+/* forward.c: what becomes of a datagram once its seat is known. It has 1 to DATAGRAM_MAX bytes. */
 void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size);
 void forward_start_if_due(struct table *table);
+
+/* Sends what waits for the shared port. Before a datagram's buffer is used again. */
+void forward_flush(struct worker *worker);
 
 static inline void count_drop(struct worker *worker, enum drop_reason reason)
 {

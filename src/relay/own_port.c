@@ -26,7 +26,8 @@ static void accept_datagram(struct seat *seat, const struct path *from, size_t s
         seat->first = from->remote;
     seat->bound = true;
     seat->path = *from;
-    forward_datagram(seat, seat->table->worker->datagram, size);
+    forward_datagram(seat, seat->table->worker->buffers[0], size);
+    forward_flush(seat->table->worker);
     forward_start_if_due(seat->table);
 }
 
@@ -35,9 +36,9 @@ static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *argu
 {
     struct seat *seat = argument;
     struct worker *worker = seat->table->worker;
-    const uint8_t *type = worker->datagram;
+    const uint8_t *type = worker->buffers[0];
     struct path from;
-    ssize_t size = udp_receive(seat->udp, worker->datagram, DATAGRAM_MAX, &from);
+    ssize_t size = udp_receive(seat->udp, worker->buffers[0], DATAGRAM_MAX, &from);
 
     if (size < 0)
         return;

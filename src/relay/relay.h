@@ -1,6 +1,6 @@
 /*
- * The UDP relay, as the main thread sees it. The work is done on a thread of its own, which owns
- * both seats of a match. Nothing here waits for that thread, and no request to it can be lost.
+ * The UDP relay, as the main thread sees it. The work is done on threads of its own, one of which
+ * owns both seats of a match. Nothing here waits for them, and no request to them can be lost.
  */
 #pragma once
 
@@ -8,13 +8,15 @@
 #include "base/handle.h"
 #include "base/traffic.h"
 #include "relay/ports.h"
+#include "wire/datagram.h"
 
 struct event_base;
 struct relay;
 struct table; /* a match in the relay: two seats */
 
 enum {
-    TABLE_SEATS = 2
+    TABLE_SEATS = 2,
+    RELAY_MAX_THREADS = 64
 };
 
 enum drop_reason {
@@ -25,6 +27,8 @@ enum drop_reason {
     DROP_SEND_FAILED,
     DROP_TOO_MANY,
     DROP_TOO_MANY_BYTES,
+    DROP_BAD_BIND,
+    DROP_TUNNEL_FULL,
     DROP_REASONS
 };
 
@@ -32,7 +36,9 @@ const char *drop_label(enum drop_reason reason);
 
 struct relay_config {
     struct in6_addr ip;
-    struct port_range ports;
+    struct port_range ports; /* for protocol 0 */
+    uint16_t shared_port;    /* for protocol 2: the first thread's; the others' follow */
+    uint32_t threads;
 };
 
 /* What one seat may send in a second. */
@@ -44,15 +50,19 @@ struct seat_limits {
 /* Called on the main loop, with the `owner` that was given to relay_open(). */
 struct relay_handlers {
     void (*on_started)(void *context,
-                       handle owner); /* StartAction has gone out for the first time */
+                       handle owner); /* the action has started, for the first time */
     void (*on_closed)(void *context, handle owner, const struct table *table); /* its last use */
+
+    /* A datagram for a seat that is not bound, to go by TCP; false to drop it. May follow
+     * on_closed. */
+    bool (*on_datagram)(void *context, handle owner, size_t seat, struct bytes datagram);
     void *context;
 };
 
-struct relay *relay_new(struct event_base *loop, const struct relay_config *config,
-                        struct error *error);
-bool relay_start(struct relay *relay, struct relay_handlers handlers, struct error *error);
-
+/* Takes the shared ports, which may need privileges. */
+struct relay *relay_bind(const struct relay_config *config, struct error *error);
+bool relay_start(struct relay *relay, struct event_base *loop, struct relay_handlers handlers,
+                 struct error *error);
 void relay_set_limits(struct relay *relay, struct seat_limits limits);
 
 /* Every table has been closed. Runs the handlers that are still due. */
@@ -61,20 +71,28 @@ void relay_free(struct relay *relay);
 
 /* Who may take a seat. */
 struct seat_claim {
+    bool shared; /* whoever proves `key` on the shared port; or else, on a port of its own: */
+    uint8_t key[KEY_SIZE];
     struct in6_addr ip;
     bool from_anywhere;
 };
 
 /* NULL, with errno set, when ports, descriptors or memory are used up. */
 struct table *relay_open(struct relay *relay, handle owner,
-                         const struct seat_claim claims[TABLE_SEATS]);
+                         const struct seat_claim claims[TABLE_SEATS], bool sealed);
 
-/* Sends StartAction as soon as both seats are bound. */
+/* Starts the action as soon as the seats with ports of their own are bound. */
 void table_start(struct table *table);
 void table_close(struct table *table);
 
 uint16_t table_port(const struct table *table, size_t seat);
 struct traffic table_traffic(const struct table *table, size_t seat);
+
+/* For shared seats */
+uint32_t table_seat_id(const struct table *table, size_t seat);
+void table_unbind(struct table *table, size_t seat, uint32_t bind_counter);
+void table_tunnel(struct table *table, size_t seat,
+                  struct bytes datagram); /* one that came by TCP */
 
 struct relay_totals {
     struct traffic traffic;

@@ -1,12 +1,10 @@
 #include "relay/udp.h"
 
-#include <errno.h>
-#include <stdalign.h>
-
 #include "base/descriptor.h"
+#include <errno.h>
 
-struct control {
-    alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+enum {
+    SHARED_BUFFER_BYTES = 4 * 1024 * 1024
 };
 
 static bool set_option(int fd, int level, int name, int value)
@@ -89,36 +87,102 @@ static void write_local_address(struct udp_socket udp, struct msghdr *message,
     message->msg_controllen = CMSG_SPACE(size);
 }
 
+/* Only root may go beyond the system's maximum. */
+void udp_enlarge(struct udp_socket udp)
+{
+    if (!set_option(udp.fd, SOL_SOCKET, SO_RCVBUFFORCE, SHARED_BUFFER_BYTES))
+        set_option(udp.fd, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
+    if (!set_option(udp.fd, SOL_SOCKET, SO_SNDBUFFORCE, SHARED_BUFFER_BYTES))
+        set_option(udp.fd, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
+}
+
+static struct msghdr wrap(struct envelope *envelope, void *data, size_t size)
+{
+    envelope->data = (struct iovec){data, size};
+    return (struct msghdr){.msg_name = &envelope->name,
+                           .msg_namelen = sizeof envelope->name,
+                           .msg_iov = &envelope->data,
+                           .msg_iovlen = 1,
+                           .msg_control = envelope->control,
+                           .msg_controllen = sizeof envelope->control};
+}
+
+static struct msghdr address_to(struct udp_socket udp, struct envelope *envelope,
+                                struct bytes datagram, const struct path *to)
+{
+    struct msghdr message = wrap(envelope, (void *)datagram.data, datagram.size);
+
+    message.msg_namelen = name_for(udp, to, &envelope->name);
+    write_local_address(udp, &message, &to->local);
+    return message;
+}
+
+static struct path path_of(struct udp_socket udp, const struct msghdr *message)
+{
+    const union socket_address *name = message->msg_name;
+
+    return (struct path){address_from_socket(name), read_local_address(udp, message),
+                         udp.v4 ? 0 : name->v6.sin6_scope_id};
+}
+
 ssize_t udp_receive(struct udp_socket udp, void *buffer, size_t capacity, struct path *from)
 {
-    union socket_address name;
-    struct control control;
-    struct iovec data = {buffer, capacity};
-    struct msghdr message = {.msg_name = &name,
-                             .msg_namelen = sizeof name,
-                             .msg_iov = &data,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
+    struct envelope envelope;
+    struct msghdr message = wrap(&envelope, buffer, capacity);
     ssize_t size = recvmsg(udp.fd, &message, MSG_TRUNC);
 
     if (size >= 0)
-        *from = (struct path){address_from_socket(&name), read_local_address(udp, &message),
-                              udp.v4 ? 0 : name.v6.sin6_scope_id};
+        *from = path_of(udp, &message);
     return size;
 }
 
 bool udp_send(struct udp_socket udp, struct bytes datagram, const struct path *to)
 {
-    union socket_address name;
-    struct control control = {0};
-    struct iovec data = {(void *)datagram.data, datagram.size};
-    struct msghdr message = {.msg_name = &name,
-                             .msg_namelen = name_for(udp, to, &name),
-                             .msg_iov = &data,
-                             .msg_iovlen = 1,
-                             .msg_control = &control};
+    struct envelope envelope = {0};
+    struct msghdr message = address_to(udp, &envelope, datagram, to);
 
-    write_local_address(udp, &message, &to->local);
     return sendmsg(udp.fd, &message, 0) >= 0;
+}
+
+/* The kernel has changed only the messages that it filled last time. */
+void udp_receive_batch(struct udp_socket udp, struct udp_batch *batch, uint8_t *buffers,
+                       size_t capacity)
+{
+    size_t stale = batch->messages[0].msg_hdr.msg_iov ? batch->count : UDP_BATCH;
+
+    for (size_t i = 0; i < stale; i++)
+        batch->messages[i].msg_hdr = wrap(&batch->envelopes[i], buffers + i * capacity, capacity);
+
+    int count = recvmmsg(udp.fd, batch->messages, UDP_BATCH, MSG_TRUNC, NULL);
+    batch->count = (unsigned)MAX(count, 0);
+}
+
+size_t udp_batch_get(struct udp_socket udp, const struct udp_batch *batch, size_t index,
+                     struct path *from)
+{
+    *from = path_of(udp, &batch->messages[index].msg_hdr);
+    return batch->messages[index].msg_len;
+}
+
+void udp_batch_add(struct udp_socket udp, struct udp_batch *batch, struct bytes datagram,
+                   const struct path *to)
+{
+    batch->messages[batch->count].msg_hdr =
+        address_to(udp, &batch->envelopes[batch->count], datagram, to);
+    batch->count++;
+}
+
+/* The kernel stops at the first that fails, and that one must not take the others with it. */
+size_t udp_send_batch(struct udp_socket udp, struct udp_batch *batch)
+{
+    size_t failed = 0;
+
+    for (unsigned done = 0; done < batch->count;) {
+        int sent = sendmmsg(udp.fd, batch->messages + done, batch->count - done, 0);
+
+        failed += sent <= 0;
+        done += (unsigned)MAX(sent, 1);
+    }
+    batch->count = 0;
+    return failed;
 }

@@ -1,0 +1,198 @@
+/*
+ * Seats on protocol 2's port. A datagram's source address finds its seat, with no cryptography. An
+ * address gets a seat by proving the seat's key against a cookie, which shows that it can receive
+ * there. Until then it leaves no state, and is answered with no more bytes than it sent.
+ */
+#include "base/timer.h"
+#include "relay/internal.h"
+#include "wire/cursor.h"
+
+enum {
+    COOKIE_EPOCH_MS = 10000
+};
+
+/* One datagram of a batch. An answer is written over it. */
+struct arrival {
+    uint8_t *bytes;
+    size_t size;
+    struct path from;
+};
+
+static uint64_t hash_address(const struct siphash_key *key, const struct address *address,
+                             uint32_t epoch)
+{
+    const uint32_t *ip = address->ip.s6_addr32;
+    const uint32_t words[] = {ip[0], ip[1], ip[2], ip[3], address->port, epoch};
+
+    return siphash(key, words, sizeof words);
+}
+
+static struct seat_bucket *bucket_of(struct shared_port *port, const struct address *address)
+{
+    return &port->by_address[hash_address(&port->hash_key, address, 0) % SEAT_BUCKETS];
+}
+
+static struct seat *find_by_address(struct shared_port *port, const struct address *address)
+{
+    struct seat *seat = LIST_FIRST(bucket_of(port, address));
+
+    while (seat && !address_equal(&seat->path.remote, address))
+        seat = LIST_NEXT(seat, in_by_address);
+    return seat;
+}
+
+struct seat *shared_port_find(struct worker *worker, uint32_t id)
+{
+    struct seat *seat = LIST_FIRST(&worker->port.by_id[id % SEAT_BUCKETS]);
+
+    while (seat && seat->id != id)
+        seat = LIST_NEXT(seat, in_by_id);
+    return seat;
+}
+
+static void unbind(struct seat *seat)
+{
+    if (!seat || !seat->bound)
+        return;
+    LIST_REMOVE(seat, in_by_address);
+    seat->bound = false;
+}
+
+static void bind_to(struct shared_port *port, struct seat *seat, const struct path *path)
+{
+    struct seat_bucket *bucket = bucket_of(port, &path->remote);
+
+    unbind(seat);
+    unbind(find_by_address(port, &path->remote));
+    seat->path = *path;
+    seat->bound = true;
+    LIST_INSERT_HEAD(bucket, seat, in_by_address);
+}
+
+void shared_port_add(struct seat *seat)
+{
+    LIST_INSERT_HEAD(&seat->table->worker->port.by_id[seat->id % SEAT_BUCKETS], seat, in_by_id);
+}
+
+void shared_port_remove(struct seat *seat)
+{
+    unbind(seat);
+    LIST_REMOVE(seat, in_by_id);
+}
+
+void shared_port_on_unbind(struct letter *letter)
+{
+    struct seat *seat = CONTAINER_OF(letter, struct seat, unbind);
+    uint32_t up_to = atomic_load(&seat->unbind_counter);
+
+    if (up_to < seat->bind_counter)
+        return;
+    seat->bind_counter = up_to;
+    unbind(seat);
+}
+
+static uint64_t cookie_for(const struct worker *worker, const struct address *address, uint32_t age)
+{
+    return hash_address(&worker->port.cookie_key, address,
+                        (uint32_t)(worker->now_ms / COOKIE_EPOCH_MS) - age);
+}
+
+static void answer(struct worker *worker, const struct arrival *arrival, enum datagram_type type,
+                   uint64_t value, size_t size)
+{
+    struct writer writer = {arrival->bytes, DATAGRAM_MAX, 0};
+
+    if (arrival->size < size)
+        return;
+    write_number(&writer, type, 1);
+    write_number(&writer, value, size - 1);
+    udp_batch_add(worker->port.udp, &worker->port.out, (struct bytes){arrival->bytes, size},
+                  &arrival->from);
+}
+
+static void offer_cookie(struct worker *worker, const struct arrival *arrival)
+{
+    answer(worker, arrival, DATAGRAM_COOKIE, cookie_for(worker, &arrival->from.remote, 0),
+           COOKIE_DATAGRAM_SIZE);
+}
+
+static void on_bind(struct worker *worker, const struct arrival *arrival)
+{
+    const struct address *sender = &arrival->from.remote;
+    struct bytes datagram = {arrival->bytes, arrival->size};
+    struct bind bind;
+
+    if (!bind_decode(datagram, &bind)) {
+        count_drop(worker, DROP_MALFORMED);
+        return;
+    }
+    if (bind.cookie != cookie_for(worker, sender, 0) &&
+        bind.cookie != cookie_for(worker, sender, 1)) {
+        count_drop(worker, DROP_BAD_BIND);
+        offer_cookie(worker, arrival);
+        return;
+    }
+
+    struct seat *seat = shared_port_find(worker, bind.seat);
+    if (!seat || bind.counter <= seat->bind_counter || !bind_is_proved(datagram, seat->claim.key)) {
+        count_drop(worker, DROP_BAD_BIND);
+        return;
+    }
+    seat->bind_counter = bind.counter;
+    bind_to(&worker->port, seat, &arrival->from);
+    answer(worker, arrival, DATAGRAM_BOUND, bind.counter, BOUND_DATAGRAM_SIZE);
+}
+
+static void on_traffic(struct worker *worker, const struct arrival *arrival)
+{
+    struct seat *seat = find_by_address(&worker->port, &arrival->from.remote);
+
+    if (seat) {
+        forward_datagram(seat, arrival->bytes, arrival->size);
+    } else {
+        count_drop(worker, DROP_STRANGER);
+        offer_cookie(worker, arrival); /* it may be a player whose address has changed */
+    }
+}
+
+static void on_datagram(struct worker *worker, const struct arrival *arrival)
+{
+    int type = arrival->size > 0 ? arrival->bytes[0] : -1;
+
+    if (arrival->size > DATAGRAM_MAX)
+        count_drop(worker, DROP_OVERSIZED);
+    else if (type == DATAGRAM_SEALED || type == DATAGRAM_DATA || type == DATAGRAM_PING)
+        on_traffic(worker, arrival);
+    else if (type == DATAGRAM_HELLO && arrival->size >= COOKIE_DATAGRAM_SIZE)
+        offer_cookie(worker, arrival);
+    else if (type == DATAGRAM_BIND)
+        on_bind(worker, arrival);
+    else
+        count_drop(worker, DROP_MALFORMED);
+}
+
+/* Each datagram leads to at most one other, so a batch in always fits a batch out. */
+static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct worker *worker = argument;
+    struct shared_port *port = &worker->port;
+
+    udp_receive_batch(port->udp, &port->in, (uint8_t *)worker->buffers, DATAGRAM_MAX);
+    worker->now_ms = clock_ms();
+    for (size_t i = 0; i < port->in.count; i++) {
+        struct arrival arrival = {.bytes = worker->buffers[i]};
+
+        arrival.size = udp_batch_get(port->udp, &port->in, i, &arrival.from);
+        on_datagram(worker, &arrival);
+    }
+    forward_flush(worker);
+}
+
+bool shared_port_listen(struct worker *worker)
+{
+    struct shared_port *port = &worker->port;
+
+    port->readable =
+        event_new(worker->thread.loop, port->udp.fd, EV_READ | EV_PERSIST, on_readable, worker);
+    return port->readable && event_add(port->readable, NULL) == 0;
+}
