@@ -38,6 +38,7 @@ struct stream {
     struct buffer output;
     LIST_ENTRY(stream) in_net;
     TAILQ_ENTRY(stream) in_line;
+    uint64_t position;
     uint64_t progress_ms; /* while blocked: when the peer last took some output */
     uint64_t deadline_ms; /* once closed: when to give up */
     struct transport transport;
@@ -113,7 +114,7 @@ static void stop_sending(struct stream *stream)
     buffer_clear(&stream->output);
 }
 
-static void abandon(struct stream *stream, enum reason reason)
+void stream_abandon(struct stream *stream, enum reason reason)
 {
     end(stream, reason);
     stop_sending(stream);
@@ -153,7 +154,7 @@ static void take_input(struct stream *stream, struct bytes input)
     if (first)
         input = bytes_after(input, deliver(stream, input));
     if (!buffer_append(&stream->input, input))
-        abandon(stream, REASON_NO_MEMORY);
+        stream_abandon(stream, REASON_NO_MEMORY);
     else if (!first)
         deliver_kept(stream);
 }
@@ -168,7 +169,7 @@ static void receive(struct stream *stream)
     else if (size == 0 && !stream->deaf)
         end(stream, REASON_CLOSED);
     else if (size == 0 || (size < 0 && errno != EAGAIN))
-        abandon(stream, size < 0 && errno == EPROTO ? REASON_TLS_FAILED : REASON_RESET);
+        stream_abandon(stream, size < 0 && errno == EPROTO ? REASON_TLS_FAILED : REASON_RESET);
 }
 
 /* Output */
@@ -187,7 +188,7 @@ static void await_room(struct stream *stream)
 
     stream->blocked = true;
     if (event_add(stream->writable, &check) != 0)
-        abandon(stream, REASON_NO_MEMORY);
+        stream_abandon(stream, REASON_NO_MEMORY);
 }
 
 static void transmit(struct stream *stream)
@@ -221,7 +222,7 @@ static void check_for_stall(struct stream *stream)
         stream->progress_ms = now;
     stream->in_kernel = in_kernel;
     if (now - stream->progress_ms >= stream->net->stall_timeout_ms)
-        abandon(stream, REASON_STALLED);
+        stream_abandon(stream, REASON_STALLED);
     else
         await_room(stream);
 }
@@ -396,7 +397,7 @@ void stream_resume(struct stream *stream)
     stream->paused = false;
     stream->backlog = true;
     if (!stream->ended && event_add(stream->readable, NULL) != 0)
-        abandon(stream, REASON_NO_MEMORY);
+        stream_abandon(stream, REASON_NO_MEMORY);
     join_line(stream);
 }
 
@@ -417,13 +418,14 @@ uint8_t *stream_reserve(struct stream *stream, size_t size)
 
     uint8_t *room = buffer_reserve(&stream->output, size);
     if (!room)
-        abandon(stream, REASON_NO_MEMORY);
+        stream_abandon(stream, REASON_NO_MEMORY);
     return room;
 }
 
 void stream_commit(struct stream *stream, size_t size)
 {
     buffer_commit(&stream->output, size);
+    stream->position += size;
     if (!stream->blocked)
         join_line(stream);
 }
@@ -446,4 +448,21 @@ size_t stream_queued(const struct stream *stream)
 bool stream_is_blocked(const struct stream *stream)
 {
     return stream->blocked;
+}
+
+uint64_t stream_position(const struct stream *stream)
+{
+    return stream->position;
+}
+
+/* Under TLS the kernel holds a little more than was written, which errs on the safe side. */
+bool stream_has_delivered(const struct stream *stream, uint64_t position)
+{
+    return !stream->deaf &&
+           stream->output.size + (uint64_t)bytes_in_kernel(stream) <= stream->position - position;
+}
+
+int stream_socket(const struct stream *stream)
+{
+    return stream->transport.fd;
 }

@@ -54,6 +54,9 @@ void stream_on_release(struct stream *stream, void (*release)(void *token), void
 /* No handler runs after this. The stream sends what is queued and then frees itself. */
 void stream_close(struct stream *stream);
 
+/* Drops the output, and ends the stream on the next turn of the loop. */
+void stream_abandon(struct stream *stream, enum reason reason);
+
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 bool stream_is_paused(const struct stream *stream);
@@ -70,6 +73,13 @@ uint8_t *stream_reserve(struct stream *stream, size_t size);
 void stream_commit(struct stream *stream, size_t size);
 
 size_t stream_queued(const struct stream *stream);
+
+/* How much has been written in all, and whether the peer's host has got everything up to there. */
+uint64_t stream_position(const struct stream *stream);
+bool stream_has_delivered(const struct stream *stream, uint64_t position);
+
+/* For reading TCP's statistics. */
+int stream_socket(const struct stream *stream);
 
 /* Whether output waits because the socket is full. */
 bool stream_is_blocked(const struct stream *stream);

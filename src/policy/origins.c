@@ -20,13 +20,18 @@ static void forget(struct origins *origins, struct origin *origin)
     free(origin);
 }
 
+static bool is_forgiven(const struct origin *origin, uint64_t now_ms)
+{
+    return rate_is_full(origin->guesses, now_ms) && rate_is_full(origin->code_guesses, now_ms);
+}
+
 /* Forgets the idle ones that are forgiven, and the oldest of any beyond `most`. */
 static void trim(struct origins *origins, uint32_t most, uint64_t now_ms)
 {
     struct origin *next = TAILQ_FIRST(&origins->idle);
 
     while (next && origins->by_prefix &&
-           (origins->idle_count > most || rate_is_full(next->guesses, now_ms))) {
+           (origins->idle_count > most || is_forgiven(next, now_ms))) {
         struct origin *origin = next;
 
         next = TAILQ_NEXT(origin, in_idle);
@@ -71,7 +76,7 @@ void origins_leave(struct origin *origin, uint64_t now_ms)
 
     if (--origin->connections > 0)
         return;
-    if (rate_is_full(origin->guesses, now_ms)) {
+    if (is_forgiven(origin, now_ms)) {
         forget(origins, origin);
         return;
     }

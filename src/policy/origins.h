@@ -18,7 +18,8 @@ struct origin {
     struct origins *origins;
     struct prefix prefix;
     uint32_t connections;
-    struct rate guesses;
+    struct rate guesses;      /* at the password */
+    struct rate code_guesses; /* at invite codes */
     TAILQ_ENTRY(origin) in_idle;
     UT_hash_handle by_prefix;
 };

@@ -1,13 +1,16 @@
 /* The operator's rules about who may do what. The hub asks here before it changes anything. */
 #pragma once
 
+#include "base/refusal.h"
 #include "policy/bans.h"
 #include "policy/password.h"
+#include "policy/ticket.h"
 #include "policy/wordlist.h"
 
 /* Starts zeroed. */
 struct policy {
     struct password password;
+    struct ticket_key ticket_key;
     struct wordlist *forbidden_words;
     struct bans bans;
     bool draining;
@@ -18,22 +21,16 @@ struct proposal {
     enum {
         PROPOSE_CONNECT,
         PROPOSE_LOGIN,
-        PROPOSE_ANNOUNCE,
-        PROPOSE_JOIN
+        PROPOSE_GAME
     } kind;
     struct in6_addr ip;
-    struct bytes name;     /* for a login */
-    struct bytes password; /* for a login */
+
+    /* For a login */
+    struct bytes name;
+    struct bytes password;
+    bool has_ticket; /* one that ticket_verify() has taken */
 };
 
-enum verdict {
-    VERDICT_ALLOWED,
-    VERDICT_BANNED,
-    VERDICT_DRAINING,
-    VERDICT_WRONG_PASSWORD,
-    VERDICT_FORBIDDEN_NAME,
-};
-
-enum verdict policy_check(const struct policy *policy, const struct proposal *proposal);
+enum refusal policy_check(const struct policy *policy, const struct proposal *proposal);
 
 void policy_clear(struct policy *policy);

@@ -1,134 +1,168 @@
 #include "resources/downloads.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/refusal.h"
 #include "base/text.h"
-#include "resources/library.h"
 #include "wire/packet.h"
 
 struct download {
     struct download *next;
-    struct resource file; /* opened when its turn comes */
-    uint64_t offset;
-    size_t name_size; /* 0 if the name was not valid */
+    struct download_request
+        request; /* its offset advances; its name is empty if it was not valid */
+    bool begun;
     uint8_t name[];
 };
 
-bool downloads_add(struct downloads *downloads, struct bytes name)
+bool downloads_add(struct downloads *downloads, const struct download_request *request)
 {
-    size_t name_size = resource_name_is_valid(name) ? name.size : 0;
+    size_t name_size = resource_name_is_valid(request->name) ? request->name.size : 0;
     struct download *download = calloc(1, sizeof *download + name_size);
 
-    assert(downloads->count < DOWNLOADS_MAX_WAITING);
     if (!download)
         return false;
-    download->file.fd = -1;
-    download->name_size = name_size;
-    memcpy(download->name, name.data, name_size);
+    memcpy(download->name, request->name.data, name_size);
+    download->request = *request;
+    download->request.name = (struct bytes){download->name, name_size};
+    resource_retain(request->file);
     *(downloads->first ? &downloads->last->next : &downloads->first) = download;
     downloads->last = download;
     downloads->count++;
     return true;
 }
 
-static void finish_first(struct downloads *downloads)
+static void remove_at(struct downloads *downloads, struct download **link)
 {
-    struct download *download = downloads->first;
+    struct download *download = *link;
 
-    downloads->first = download->next;
+    *link = download->next;
     downloads->count--;
-    resource_close(&download->file);
+    resource_release(download->request.file);
     free(download);
 }
 
 void downloads_clear(struct downloads *downloads)
 {
     while (downloads->first)
-        finish_first(downloads);
+        remove_at(downloads, &downloads->first);
 }
 
-static struct bytes name_of(const struct download *download)
+void downloads_cancel(struct downloads *downloads, uint32_t id)
 {
-    return (struct bytes){download->name, download->name_size};
+    for (struct download **link = &downloads->first; *link;) {
+        if ((*link)->request.id == id) {
+            remove_at(downloads, link);
+        } else {
+            downloads->last = *link;
+            link = &(*link)->next;
+        }
+    }
 }
 
-static size_t refuse(struct downloads *downloads, struct stream *stream, const char *cause)
+static enum refusal note_refusal(const struct download_request *request, enum refusal refusal,
+                                 const char *cause)
 {
-    struct bytes name = name_of(downloads->first);
-    struct packet packet = {.type = name.size > 0 ? PACKET_INVALID_RESOURCE
-                                                  : PACKET_INVALID_RESOURCE_NAME,
-                            .invalid_resource.name = name};
-    size_t size = packet_size(&packet);
+    log_noise(LOG_LEVEL_INFO, "resources refused", "refused the resource %s: %s",
+              text_quote(request->name).text, cause ? cause : refusal_text(refusal));
+    return refusal;
+}
+
+static enum refusal begin(struct download_request *request)
+{
+    uint64_t largest = request->kind == DOWNLOAD_FETCH ? FETCH_MAX_SIZE : RESOURCE_MAX_SIZE;
+
+    if (request->name.size == 0)
+        return note_refusal(request, REFUSED_RESOURCE_NAME, NULL);
+    if (!request->file && !(request->file = resource_open(request->name)))
+        return note_refusal(request, REFUSED_NO_RESOURCE, resource_strerror(errno));
+    if (resource_size(request->file) > largest)
+        return note_refusal(request, REFUSED_NO_RESOURCE, "too large for the player's protocol");
+
+    uint64_t version = resource_version(request->file);
+    if ((request->version != 0 && request->version != version) ||
+        request->offset > resource_size(request->file))
+        request->offset = 0;
+    request->version = version;
+    return NOT_REFUSED;
+}
+
+/* Without its bytes, which go straight from the file to the stream. */
+static struct packet next_part(const struct download_request *request)
+{
+    uint32_t total = (uint32_t)resource_size(request->file);
+    struct bytes body = {.size = MIN(total - request->offset, RESOURCE_PART_SIZE)};
+    uint8_t index = (uint8_t)(request->offset / RESOURCE_PART_SIZE);
+    uint8_t count = (uint8_t)MAX(1, howmany(total, RESOURCE_PART_SIZE));
+
+    if (request->kind == DOWNLOAD_FETCH)
+        return (struct packet){.type = PACKET_PART,
+                               .part = {request->id, total, request->offset, request->version},
+                               .body = body};
+    return (struct packet){
+        .type = PACKET_RESOURCE, .resource = {request->name, total, index, count}, .body = body};
+}
+
+static struct packet refusal_for(const struct download_request *request, enum refusal refusal)
+{
+    if (request->kind == DOWNLOAD_FETCH)
+        return (struct packet){
+            .type = PACKET_FETCH_FAILED,
+            .fetch_failed = {request->id, (uint16_t)refusal, bytes_of(refusal_text(refusal))}};
+    if (refusal == REFUSED_RESOURCE_NAME)
+        return (struct packet){.type = PACKET_INVALID_RESOURCE_NAME};
+    return (struct packet){.type = PACKET_INVALID_RESOURCE, .invalid_resource = {request->name}};
+}
+
+/* False if the file has changed. A stream that has no room is ending, and needs nothing more. */
+static bool write_packet(struct download_request *request, const struct packet *packet,
+                         struct stream *stream)
+{
+    size_t size = packet_size(packet);
+    size_t body_size = packet->body.size;
     uint8_t *room = stream_reserve(stream, size);
 
-    if (room) {
-        packet_encode(&packet, room);
-        stream_commit(stream, size);
-    }
-    log_noise(LOG_LEVEL_INFO, "resources refused", "refused the resource %s: %s",
-              text_quote(name).text, cause);
-    finish_first(downloads);
-    return size;
+    if (!room)
+        return true;
+    if (body_size > 0 &&
+        !resource_read(request->file, request->offset, room + size - body_size, body_size))
+        return false;
+    packet_encode(packet, room);
+    stream_commit(stream, size);
+    request->offset += (uint32_t)body_size;
+    return true;
 }
 
-/* Returns why the file cannot be sent, or NULL. */
-static const char *open_file(struct download *download)
-{
-    if (download->name_size == 0)
-        return "not a valid name";
-    if (!resource_open(&download->file, name_of(download))) {
-        if (errno == EXDEV)
-            return "a link that leads out of " RESOURCES_FOLDER "/";
-        return errno == EINVAL ? "not a regular file" : strerror(errno);
-    }
-    if (download->file.status.st_size > (off_t)RESOURCE_MAX_PARTS * RESOURCE_PART_SIZE)
-        return "larger than 255 parts";
-    return NULL;
-}
-
-static struct packet next_part(const struct download *download)
-{
-    uint64_t total = (uint64_t)download->file.status.st_size;
-    size_t size = (size_t)MIN(total - download->offset, RESOURCE_PART_SIZE);
-
-    return (struct packet){
-        .type = PACKET_RESOURCE,
-        .resource = {.name = name_of(download),
-                     .total = (uint32_t)total,
-                     .index = (uint8_t)(download->offset / RESOURCE_PART_SIZE),
-                     .count = (uint8_t)MAX(1, howmany(total, RESOURCE_PART_SIZE))},
-        .body.size = size,
-    };
-}
-
-size_t downloads_continue(struct downloads *downloads, struct stream *stream)
+struct download_step downloads_continue(struct downloads *downloads, struct stream *stream)
 {
     struct download *download = downloads->first;
 
-    if (!download || stream_queued(stream) > 0)
-        return 0;
+    if (stream_is_deaf(stream))
+        downloads_clear(downloads);
+    if (!downloads->first || stream_queued(stream) > 0)
+        return (struct download_step){0};
 
-    const char *cause = download->file.fd < 0 ? open_file(download) : NULL;
-    if (cause)
-        return refuse(downloads, stream, cause);
+    struct download_request *request = &download->request;
+    struct download_step step = {.kind = request->kind, .id = request->id};
+    enum refusal refusal = download->begun ? NOT_REFUSED : begin(request);
+    struct packet packet;
 
-    struct packet part = next_part(download);
-    size_t size = packet_size(&part);
-    uint8_t *room = stream_reserve(stream, size);
-    if (!room) {
-        downloads_clear(downloads); /* the stream is ending */
-        return 0;
+    download->begun = true;
+    if (!refusal) {
+        packet = next_part(request);
+        if (!write_packet(request, &packet, stream))
+            refusal = note_refusal(request, REFUSED_RESOURCE_CHANGED, NULL);
+        else if (request->offset == resource_size(request->file))
+            step.result = DOWNLOAD_DONE;
     }
-    if (!resource_read(&download->file, download->offset, room + size - part.body.size,
-                       part.body.size))
-        return refuse(downloads, stream, "it changed during the download");
-    packet_encode(&part, room);
-    stream_commit(stream, size);
-    download->offset += part.body.size;
-    if (download->offset == (uint64_t)download->file.status.st_size)
-        finish_first(downloads);
-    return size;
+    if (refusal) {
+        packet = refusal_for(request, refusal);
+        write_packet(request, &packet, stream);
+        step.result = DOWNLOAD_FAILED;
+    }
+    step.size = packet_size(&packet);
+    if (step.result != DOWNLOAD_GOES_ON)
+        remove_at(downloads, &downloads->first);
+    return step;
 }

@@ -1,7 +1,8 @@
-/* One player's requests for resources, answered in order and a part at a time. */
+/* One connection's requests for resources, answered in order and a part at a time. */
 #pragma once
 
 #include "net/stream.h"
+#include "resources/library.h"
 
 enum {
     DOWNLOADS_MAX_WAITING = 256
@@ -14,13 +15,40 @@ struct downloads {
     uint32_t count;
 };
 
-/* There are fewer than DOWNLOADS_MAX_WAITING. Fails only for lack of memory. */
-bool downloads_add(struct downloads *downloads, struct bytes name);
+enum download_kind {
+    DOWNLOAD_RESOURCE, /* protocol 0 */
+    DOWNLOAD_PUSHED,   /* the same, unasked */
+    DOWNLOAD_FETCH,    /* protocol 2 */
+};
+
+struct download_request {
+    enum download_kind kind;
+    uint32_t id;
+    struct bytes name;
+    struct resource *file; /* to send this one, or NULL to open the name when its turn comes */
+    uint32_t offset;
+    uint64_t version;
+};
+
+/* Fails only for lack of memory. */
+bool downloads_add(struct downloads *downloads, const struct download_request *request);
+
+struct download_step {
+    size_t size; /* of the packet written; 0 if none was */
+    enum {
+        DOWNLOAD_GOES_ON,
+        DOWNLOAD_DONE,
+        DOWNLOAD_FAILED
+    } result;
+    enum download_kind kind;
+    uint32_t id;
+};
 
 /*
- * Writes the next part or refusal, and returns its size. Writes nothing while the stream has other
- * output waiting, so that no packet is ever queued behind more than one part.
+ * Writes the next part or refusal. Writes nothing while the stream has other output waiting, so
+ * that no packet is ever queued behind more than one part.
  */
-size_t downloads_continue(struct downloads *downloads, struct stream *stream);
+struct download_step downloads_continue(struct downloads *downloads, struct stream *stream);
 
+void downloads_cancel(struct downloads *downloads, uint32_t id);
 void downloads_clear(struct downloads *downloads);

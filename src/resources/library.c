@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/siphash.h"
 #include "base/text.h"
 #include "wire/packet.h"
 
@@ -44,31 +46,64 @@ static int open_beneath_folder(const char *path)
     return descriptor_keep(fd, RESERVE_FOR_PLAYING);
 }
 
-bool resource_open(struct resource *resource, struct bytes name)
+static bool open_file(struct resource *resource, struct bytes name)
 {
     char path[RESOURCE_MAX_NAME + 1];
 
-    resource->fd = -1;
+    errno = ENOENT;
     if (!bytes_to_string(text_trim(name), path, sizeof path) || path[0] == '.' ||
-        strstr(path, "/.")) {
-        errno = ENOENT;
+        strstr(path, "/."))
         return false;
-    }
     resource->fd = open_beneath_folder(path);
-    if (resource->fd < 0)
+    if (resource->fd < 0 || fstat(resource->fd, &resource->status) != 0)
         return false;
-    if (fstat(resource->fd, &resource->status) != 0 || !S_ISREG(resource->status.st_mode)) {
-        resource_close(resource);
-        errno = EINVAL;
-        return false;
-    }
-    return true;
+    errno = EINVAL;
+    return S_ISREG(resource->status.st_mode);
 }
 
-void resource_close(struct resource *resource)
+struct resource *resource_open(struct bytes name)
 {
+    struct resource *resource = malloc(sizeof *resource);
+
+    if (!resource)
+        return NULL;
+    *resource = (struct resource){.references = 1, .fd = -1};
+    if (!open_file(resource, name)) {
+        resource_release(resource);
+        return NULL;
+    }
+    return resource;
+}
+
+const char *resource_strerror(int cause)
+{
+    if (cause == EXDEV)
+        return "a link that leads out of " RESOURCES_FOLDER "/";
+    return cause == EINVAL ? "not a regular file" : strerror(cause);
+}
+
+struct resource *resource_retain(struct resource *resource)
+{
+    if (resource)
+        resource->references++;
+    return resource;
+}
+
+void resource_release(struct resource *resource)
+{
+    if (!resource || --resource->references > 0)
+        return;
     descriptor_close(resource->fd);
-    resource->fd = -1;
+    free(resource);
+}
+
+uint64_t resource_version(const struct resource *resource)
+{
+    const struct stat *status = &resource->status;
+    const int64_t facts[] = {(int64_t)status->st_ino, status->st_size, status->st_ctim.tv_sec,
+                             status->st_ctim.tv_nsec};
+
+    return siphash(&(struct siphash_key){0}, facts, sizeof facts) | 1;
 }
 
 static bool is_unchanged(const struct resource *resource)

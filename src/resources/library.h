@@ -7,7 +7,9 @@
 
 #define RESOURCES_FOLDER "resources"
 
+/* An open file. It stays the same one if its name is given to another. */
 struct resource {
+    uint32_t references;
     int fd;
     struct stat status; /* as it was when opened */
 };
@@ -15,9 +17,21 @@ struct resource {
 /* Whether a name could be that of a resource at all. */
 bool resource_name_is_valid(struct bytes name);
 
-/* Opens a regular file by a valid name, or fails with errno set. */
-bool resource_open(struct resource *resource, struct bytes name);
-void resource_close(struct resource *resource);
+/* Opens a regular file by a valid name. NULL, with errno set, on failure. */
+struct resource *resource_open(struct bytes name);
+const char *resource_strerror(int cause);
+
+/* Both accept NULL. */
+struct resource *resource_retain(struct resource *resource);
+void resource_release(struct resource *resource);
+
+static inline uint64_t resource_size(const struct resource *resource)
+{
+    return (uint64_t)resource->status.st_size;
+}
+
+/* Differs once the file has been written to or replaced. Never 0. */
+uint64_t resource_version(const struct resource *resource);
 
 /* Fails if the file has been cut short or written to since it was opened. */
 bool resource_read(const struct resource *resource, uint64_t offset, void *out, size_t size);

@@ -48,6 +48,23 @@ static void print_record(FILE *out, const struct record *record)
     }
 }
 
+/* The lines that the original server did not write. */
+static void print_additions(FILE *out, const struct record *record)
+{
+    fprintf(out, "reason %s\nendedBy %d\n", reason_label(record->reason), record->ended_by + 1);
+    for (int number = 1; number <= SIDES; number++) {
+        const struct player_link *link = &record->links[number - 1];
+        const struct link_quality *quality = &link->quality;
+
+        fprintf(out, "protocol%d %u\ndrops%d %" PRIu32 "\n", number, link->protocol, number,
+                link->drops);
+        if (link->measured)
+            fprintf(out, "link%d %.3f %.3f %.2f %s\n", number, quality->round_trip_us / 1000.0,
+                    quality->jitter_us / 1000.0, quality->loss / 100.0,
+                    quality->route == ROUTE_UDP ? "udp" : "tcp");
+    }
+}
+
 static bool make_folder(const char *path)
 {
     return mkdir(path, 0755) == 0 || errno == EEXIST;
@@ -91,6 +108,7 @@ static bool render(struct record_job *job, const struct record *record)
     localtime_r(&ended, &day);
     strftime(job->folder, sizeof job->folder, RECORDS_FOLDER "/%Y-%m-%d", &day);
     print_record(out, record);
+    print_additions(out, record);
     return fclose(out) == 0 && job->text;
 }
 

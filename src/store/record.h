@@ -4,6 +4,7 @@
 #include "base/traffic.h"
 #include "lobby/lobby.h"
 #include "store/disk.h"
+#include "wire/packet.h"
 
 #define RECORDS_FOLDER "games"
 
@@ -11,7 +12,19 @@ enum {
     RECORDS_MAX_WAITING = 50000
 };
 
+/* How well one player is connected. */
+struct player_link {
+    uint16_t protocol;
+    uint32_t drops; /* connections lost during the match */
+    bool away;
+    bool measured;
+    struct link_quality quality;
+};
+
 struct record {
+    enum reason reason;
+    enum side ended_by;
+    struct player_link links[SIDES];
     struct game_info game;
     struct traffic tcp[SIDES];
     struct traffic udp[SIDES];

@@ -1,0 +1,34 @@
+/* Tickets: JSON Web Tokens, signed with HS256 and nothing else. See docs/protocol-2.md. */
+#pragma once
+
+#include "base/textfile.h"
+
+enum {
+    TICKET_MAX_SIZE = 4096,
+    TICKET_MIN_KEY = 32,
+    TICKET_MAX_KEY = 1024
+};
+
+/* Zeroed, there is none. */
+struct ticket_key {
+    size_t size;
+    uint8_t bytes[TICKET_MAX_KEY];
+};
+
+struct ticket {
+    char name[256];
+    int64_t expires;
+    bool rated;
+    uint32_t rating;
+};
+
+/* Takes the file's first line. */
+bool ticket_key_load(struct ticket_key *key, struct textfile *file, const char *name,
+                     struct error *error);
+
+/* Returns what is wrong with it, as a string constant, or NULL. Does not judge the name. */
+const char *ticket_verify(const struct ticket_key *key, struct bytes token, int64_t now,
+                          struct ticket *ticket);
+
+/* The caller frees it. NULL if the name is not UTF-8, or for lack of memory. */
+char *ticket_mint(const struct ticket_key *key, const struct ticket *ticket);
