@@ -10,6 +10,7 @@ libserver_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/handle.c src/base/handle.h \
 	src/base/hash.h \
+	src/base/invite.c src/base/invite.h \
 	src/base/limit.c src/base/limit.h \
 	src/base/log.c src/base/log.h \
 	src/base/mailbox.c src/base/mailbox.h \
@@ -18,6 +19,7 @@ libserver_a_SOURCES += \
 	src/base/rate.h \
 	src/base/reason.c src/base/reason.h \
 	src/base/refusal.c src/base/refusal.h \
+	src/base/ring.c src/base/ring.h \
 	src/base/siphash.c src/base/siphash.h \
 	src/base/text.c src/base/text.h \
 	src/base/textfile.c src/base/textfile.h \
@@ -38,13 +40,15 @@ libserver_a_SOURCES += \
 	src/lobby/internal.h \
 	src/lobby/lobby.c src/lobby/lobby.h \
 	src/lobby/news.c \
-	src/lobby/players.c
+	src/lobby/players.c \
+	src/lobby/search.c
 
 libserver_a_SOURCES += \
 	src/policy/bans.c src/policy/bans.h \
 	src/policy/origins.c src/policy/origins.h \
 	src/policy/password.c src/policy/password.h \
 	src/policy/policy.c src/policy/policy.h \
+	src/policy/ticket.c src/policy/ticket.h \
 	src/policy/wordlist.c src/policy/wordlist.h
 
 libserver_a_SOURCES += \
@@ -60,11 +64,15 @@ libserver_a_SOURCES += \
 	src/relay/own_port.c \
 	src/relay/ports.c src/relay/ports.h \
 	src/relay/relay.c src/relay/relay.h \
+	src/relay/shared_port.c \
+	src/relay/table.c \
+	src/relay/tunnel.c \
 	src/relay/udp.c src/relay/udp.h
 
 libserver_a_SOURCES += \
 	src/resources/downloads.c src/resources/downloads.h \
-	src/resources/library.c src/resources/library.h
+	src/resources/library.c src/resources/library.h \
+	src/resources/maps.c src/resources/maps.h
 
 libserver_a_SOURCES += \
 	src/store/ban_file.c src/store/ban_file.h \
@@ -74,15 +82,22 @@ libserver_a_SOURCES += \
 	src/store/sequence.c src/store/sequence.h
 
 libserver_a_SOURCES += \
+	src/hub/chat.c \
 	src/hub/connection.c \
+	src/hub/deadlines.c \
 	src/hub/entrance.c \
 	src/hub/hub.c src/hub/hub.h \
 	src/hub/internal.h \
+	src/hub/link.c \
+	src/hub/lobby_requests.c \
 	src/hub/login.c \
+	src/hub/map_push.c \
 	src/hub/match.c \
+	src/hub/match_requests.c \
 	src/hub/operator.c \
 	src/hub/report.c \
 	src/hub/requests.c \
+	src/hub/resume.c \
 	src/hub/session.c
 
 libserver_a_SOURCES += \

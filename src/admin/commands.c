@@ -66,6 +66,19 @@ static void kick(struct manager *manager, struct bytes name)
     json_decref(quoted);
 }
 
+static void say(struct manager *manager, struct bytes text)
+{
+    if (!text_is_presentable(text, CHAT_MAX_CHARACTERS)) {
+        manager_refuse(manager, FAILURE_USAGE,
+                       "say needs 1 to %d characters of UTF-8, with no control character",
+                       CHAT_MAX_CHARACTERS);
+        return;
+    }
+    log_info("the operator says %s", text_quote(text).text);
+    manager_reply(manager, json_pack("{s:b, s:I}", "ok", true, "recipients",
+                                     (json_int_t)hub_say(manager->admin->parts.hub, text)));
+}
+
 static void drain(struct manager *manager, struct bytes duration)
 {
     const struct admin_parts *parts = &manager->admin->parts;
@@ -162,6 +175,7 @@ static const struct command {
      "Disconnect a range of addresses, and keep it out"},
     {"unban", "ADDRESS[/PREFIX]", command_unban, NEEDS_AUTH, "Lift a ban"},
     {"bans", "", command_bans, NEEDS_AUTH, "The bans in force"},
+    {"say", "TEXT", say, NEEDS_AUTH, "Send a chat message to every protocol-2 player"},
     {"drain", "[DURATION]", drain, NEEDS_AUTH,
      "Refuse new logins and games, and exit after the last game"},
     {"reload", "", reload, NEEDS_AUTH, "Read the settings, secrets and certificate again"},

@@ -26,7 +26,8 @@ static void write_text(struct manager *manager, const char *text)
 
 static void write_json(struct manager *manager, json_t *value)
 {
-    if (!value || json_dump_callback(value, write_piece, manager->stream, 0) != 0)
+    if (!value ||
+        json_dump_callback(value, write_piece, manager->stream, JSON_REAL_PRECISION(10)) != 0)
         write_text(manager, "{\"error\": \"out of memory\"}");
     json_decref(value);
 }

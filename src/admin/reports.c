@@ -48,12 +48,27 @@ json_t *report_status(const struct admin *admin)
     put_number(status, "loggedInPlayers", stats.lobby.players);
     put_number(status, "openGames", stats.lobby.open_games);
     put_number(status, "runningGames", stats.lobby.matches);
+    put_number(status, "searchingPlayers", stats.lobby.searches);
+    put_number(status, "awayPlayers", stats.away);
     json_object_set_new(status, "draining", json_boolean(stats.draining));
     put_counters(status, &stats);
     return status;
 }
 
-static json_t *report_game(const struct game_info *info)
+static json_t *report_link(struct player_link link)
+{
+    const struct link_quality *quality = &link.quality;
+
+    if (!link.measured)
+        return json_null();
+    return json_pack("{s:f, s:f, s:f, s:s, s:b, s:I}", "roundTripMs",
+                     quality->round_trip_us / 1000.0, "jitterMs", quality->jitter_us / 1000.0,
+                     "lossPercent", quality->loss / 100.0, "route",
+                     quality->route == ROUTE_UDP ? "udp" : "tcp", "away", link.away, "drops",
+                     (json_int_t)link.drops);
+}
+
+static json_t *report_game(const struct hub *hub, const struct game_info *info)
 {
     json_t *game = json_object();
 
@@ -66,6 +81,11 @@ static json_t *report_game(const struct game_info *info)
     put_time(game, "created", info->created);
     put_time(game, "started", info->started);
     put_time(game, "ended", info->ended);
+    json_object_set_new(game, "private", json_boolean(info->kind == GAME_PRIVATE));
+    if (info->state == GAME_PLAYING) {
+        json_object_set_new(game, "link1", report_link(hub_link(hub, info, HOST)));
+        json_object_set_new(game, "link2", report_link(hub_link(hub, info, GUEST)));
+    }
     return game;
 }
 
@@ -73,7 +93,9 @@ static json_t *next_game(const struct manager *manager, uint32_t *cursor)
 {
     struct game_info info;
 
-    return hub_next_game(manager->admin->parts.hub, cursor, &info) ? report_game(&info) : NULL;
+    const struct hub *hub = manager->admin->parts.hub;
+
+    return hub_next_game(hub, cursor, &info) ? report_game(hub, &info) : NULL;
 }
 
 static json_t *next_player(const struct manager *manager, uint32_t *cursor)
@@ -92,10 +114,12 @@ static json_t *next_player(const struct manager *manager, uint32_t *cursor)
     put_number(player, "isLoggedIn", info.name != NULL);
     put_number(player, "isReadyToStart", info.ready);
     json_object_set_new(player, "transport", json_string(doors[info.door]));
+    put_number(player, "protocol", info.protocol);
+    json_object_set_new(player, "away", json_boolean(info.away));
     if (manager->authenticated)
         json_object_set_new(player, "address", json_string(ip_format(&info.peer.ip).text));
     if (info.has_game)
-        json_object_set_new(player, "game", report_game(&info.game));
+        json_object_set_new(player, "game", report_game(manager->admin->parts.hub, &info.game));
     return player;
 }
 

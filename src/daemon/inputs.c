@@ -58,6 +58,8 @@ bool inputs_locate(struct monitor *monitor, const struct settings *settings,
         [INPUT_TOKEN] = TOKEN_FILE,
         [INPUT_CERTIFICATE] = settings->certificate_file,
         [INPUT_KEY] = settings->key_file[0] ? settings->key_file : settings->certificate_file,
+        [INPUT_TICKET_KEY] = settings->ticket_key_file,
+        [INPUT_MAPS] = MAPS_FILE,
     };
 
     monitor->jail = jail;
@@ -68,26 +70,37 @@ bool inputs_locate(struct monitor *monitor, const struct settings *settings,
     return true;
 }
 
-static void read_secret(struct inputs *inputs, enum part part, const struct monitor *monitor,
-                        enum input input, struct password *secret)
+static bool parse_part(struct inputs *inputs, enum part part, struct textfile *file,
+                       const char *name)
 {
-    struct textfile file = {0};
+    struct error *error = &inputs->errors[part];
 
-    if (read_part(inputs, part, monitor, input, &file) &&
-        password_load(secret, &file, monitor->paths[input], &inputs->errors[part]))
-        inputs->states[part] = PART_LOADED;
-    textfile_close(&file);
+    switch (part) {
+    case PART_PASSWORD:
+        return password_load(&inputs->password, file, name, error);
+    case PART_TOKEN:
+        return password_load(&inputs->token, file, name, error);
+    case PART_TICKET_KEY:
+        return ticket_key_load(&inputs->ticket_key, file, name, error);
+    case PART_WORDS:
+        inputs->forbidden_words = wordlist_load(file, name, error);
+        return inputs->forbidden_words != NULL;
+    default:
+        inputs->maps = map_table_load(file, name, error);
+        return inputs->maps != NULL;
+    }
 }
 
-static void read_words(struct inputs *inputs, const struct monitor *monitor)
+/* For a part that is one file. */
+static void load_part(struct inputs *inputs, enum part part, const struct monitor *monitor,
+                      enum input input)
 {
+    const char *path = monitor->paths[input];
     struct textfile file = {0};
 
-    if (read_part(inputs, PART_WORDS, monitor, INPUT_WORDS, &file))
-        inputs->forbidden_words =
-            wordlist_load(&file, monitor->paths[INPUT_WORDS], &inputs->errors[PART_WORDS]);
-    if (inputs->forbidden_words)
-        inputs->states[PART_WORDS] = PART_LOADED;
+    if (path[0] && read_part(inputs, part, monitor, input, &file) &&
+        parse_part(inputs, part, &file, path))
+        inputs->states[part] = PART_LOADED;
     textfile_close(&file);
 }
 
@@ -109,9 +122,11 @@ static void read_certificate(struct inputs *inputs, const struct monitor *monito
 
 void inputs_read_files(struct inputs *inputs, const struct monitor *monitor)
 {
-    read_secret(inputs, PART_PASSWORD, monitor, INPUT_PASSWORD, &inputs->password);
-    read_secret(inputs, PART_TOKEN, monitor, INPUT_TOKEN, &inputs->token);
-    read_words(inputs, monitor);
+    load_part(inputs, PART_PASSWORD, monitor, INPUT_PASSWORD);
+    load_part(inputs, PART_TOKEN, monitor, INPUT_TOKEN);
+    load_part(inputs, PART_TICKET_KEY, monitor, INPUT_TICKET_KEY);
+    load_part(inputs, PART_WORDS, monitor, INPUT_WORDS);
+    load_part(inputs, PART_MAPS, monitor, INPUT_MAPS);
     if (monitor->paths[INPUT_CERTIFICATE][0])
         read_certificate(inputs, monitor);
 }
@@ -122,6 +137,8 @@ void inputs_clear(struct inputs *inputs)
     SSL_CTX_free(inputs->certificate);
     inputs->forbidden_words = NULL;
     inputs->certificate = NULL;
+    map_table_free(inputs->maps);
+    inputs->maps = NULL;
 }
 
 bool inputs_create_token(struct password *token, struct error *error)

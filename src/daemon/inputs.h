@@ -14,6 +14,8 @@ enum part {
     PART_WORDS,
     PART_TOKEN,
     PART_CERTIFICATE,
+    PART_TICKET_KEY,
+    PART_MAPS,
     PARTS
 };
 
@@ -33,6 +35,8 @@ struct inputs {
     struct wordlist *forbidden_words;
     struct password token;
     SSL_CTX *certificate;
+    struct ticket_key ticket_key;
+    struct map_table *maps;
 };
 
 /* The initial values, then the configuration file, then the command line. False unless they load.

@@ -18,6 +18,8 @@ enum input {
     INPUT_TOKEN,
     INPUT_CERTIFICATE,
     INPUT_KEY,
+    INPUT_TICKET_KEY,
+    INPUT_MAPS,
     INPUTS
 };
 

@@ -38,6 +38,8 @@ const struct option_spec option_specs[] = {
      .help = "The next game id, in the working directory"},
     {"passwordfile", 0, &file_value, AT(password_file),
      .help = "The players' password (default: password.txt, if there is one)"},
+    {"ticket-key", 0, &file_value, AT(ticket_key_file),
+     .help = "The key that players' tickets are signed with"},
 
     {"interface", 'i', &address_value, AT(interface), "0.0.0.0",
      .help = "The address for players' TCP; :: serves both families"},
@@ -55,6 +57,10 @@ const struct option_spec option_specs[] = {
      .help = "Who may use the proxy port"},
     {"udp-interface", 0, &address_value, AT(relay.ip), "::",
      .help = "The address for UDP; :: is every address of both families"},
+    {"udp-port", 0, &port_value, AT(relay.shared_port),
+     .help = "The UDP port for protocol 2 (default: the number of the players' TCP port)"},
+    {"relay-threads", 0, &number_value, AT(relay.threads), "1", UP_TO(RELAY_MAX_THREADS),
+     .help = "Threads for UDP; each takes one port, from udp-port upwards"},
     {"udp-ports", 0, &port_range_value, AT(relay.ports), "12000-31999",
      .help = "The UDP ports; a protocol-0 player in a game takes one"},
     {"udp-bind", 0, &choice_value, AT(hub.udp_bind), "address", LIVE, .choices = udp_binds,
@@ -72,12 +78,19 @@ const struct option_spec option_specs[] = {
      .help = "Drop a player who sends nothing"},
     {"match-timeout", 0, &duration_value, AT(hub.match_timeout_ms), "10", LIVE,
      .help = "Drop a player who sends nothing once the action has started"},
-    {"stall-timeout", 0, &duration_value, AT(stall_timeout_ms), "10", LIVE,
+    {"stall-timeout", 0, &duration_value, AT(hub.stall_timeout_ms), "10", LIVE,
      .help = "Drop a player who reads nothing while output waits"},
     {"handshake-timeout", 0, &duration_value, AT(hub.greetings.timeout_ms), "10", LIVE,
      .help = "Drop a connection that has not finished its TLS handshake, PROXY header or HTTP request"},
+    {"resume-grace", 0, &duration_value, AT(hub.grace_ms), "30", LIVE,
+     .help = "How long a protocol-2 player has to come back after losing the connection"},
     {"drain-timeout", 0, &duration_value, AT(admin.drain_timeout_ms), "1h", LIVE,
      .help = "How long the drain command waits for games, unless it is told"},
+
+    {"rating-window", 0, &number_value, AT(hub.lobby.rating_window), "100", LIVE, .max = UINT32_MAX,
+     .help = "How far apart two ratings may be for a quick match, at first"},
+    {"rating-growth", 0, &number_value, AT(hub.lobby.rating_growth), "25", LIVE, .max = UINT32_MAX,
+     .help = "How much further for each second of waiting"},
 
     {"max-players", 0, &number_value, AT(hub.lobby.max_players), "10000", LIVE, UP_TO(MILLION),
      .help = "Players logged in at once"},
@@ -89,6 +102,10 @@ const struct option_spec option_specs[] = {
      .help = "TLS handshakes and PROXY headers under way; one more closes the oldest"},
     {"max-wrong-passwords", 0, &number_value, AT(hub.guesses_per_minute), "20", LIVE, UP_TO(MILLION),
      .help = "Wrong guesses a minute from one address, after which its logins wait"},
+    {"max-wrong-codes", 0, &number_value, AT(hub.code_guesses_per_minute), "20", LIVE, UP_TO(MILLION),
+     .help = "Wrong invite codes a minute from one address or player; then all are refused"},
+    {"max-chat", 0, &number_value, AT(hub.chats_per_minute), "30", LIVE, UP_TO(MILLION),
+     .help = "Chat messages a minute from one player; more are refused"},
     {"max-requests", 0, &number_value, AT(hub.requests_per_second), "50", LIVE, UP_TO(MILLION),
      .help = "Lobby requests a second from one player; more wait"},
     {"max-downloads", 0, &number_value, AT(hub.downloads_per_second), "100", LIVE, UP_TO(MILLION),
@@ -195,6 +212,8 @@ bool options_validate(const struct settings *settings, struct error *error)
         return fail(error, "players have no way in: turn on port, tls-port or proxy-port");
     if (ports[PORT_TLS] && !settings->certificate_file[0])
         return fail(error, "tls-port needs tls-cert");
+    if (settings_relay(settings).shared_port + settings->relay.threads - 1 > UINT16_MAX)
+        return fail(error, "udp-port leaves no room for a port for each of the relay-threads");
     for (enum port a = 0; a < PORTS; a++)
         for (enum port b = 0; b < a; b++)
             if (overlap(settings_address(settings, a), settings_address(settings, b)))

@@ -12,8 +12,8 @@ struct value_kind {
                   struct error *error);
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table reads best
- */
+/* In the order in which the table reads best. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct option_spec {
     const char *name;
     char letter;

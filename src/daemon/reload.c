@@ -42,7 +42,6 @@ static void adopt_settings(struct server *server, const struct settings *fresh,
     }
     if (settings->log_level != old_level) /* or else the log-level command still holds */
         log_set_level(settings->log_level);
-    net_set_stall_timeout(server->parts.net, settings->stall_timeout_ms);
     hub_configure(server->hub, &settings->hub);
 }
 
@@ -63,6 +62,14 @@ void reload_adopt(struct server *server, struct inputs *inputs)
         server->policy.password = inputs->password;
     if (inputs->states[PART_TOKEN] == PART_LOADED)
         server->token = inputs->token;
+    if (inputs->states[PART_TICKET_KEY] == PART_LOADED)
+        server->policy.ticket_key = inputs->ticket_key;
+    if (inputs->maps) {
+        hub_set_maps(server->hub, inputs->maps);
+        inputs->maps = NULL;
+    }
+    for (enum part part = 0; part < PARTS; part++)
+        server->in_force[part] |= inputs->states[part] == PART_LOADED;
     if (inputs->forbidden_words) {
         wordlist_free(server->policy.forbidden_words);
         server->policy.forbidden_words = inputs->forbidden_words;
@@ -77,14 +84,10 @@ void reload_adopt(struct server *server, struct inputs *inputs)
 /* An optional file is missed only if it was there before. */
 static bool is_problem(const struct server *server, const struct inputs *inputs, enum part part)
 {
-    const bool in_force[PARTS] = {
-        [PART_PASSWORD] = server->policy.password.required,
-        [PART_WORDS] = server->policy.forbidden_words != NULL,
-        [PART_TOKEN] = server->token.required,
-    };
+    bool in_force = server->in_force[part] || (part == PART_TOKEN && server->token.required);
 
     return inputs->states[part] == PART_INVALID ||
-           (inputs->states[part] == PART_MISSING && in_force[part]);
+           (inputs->states[part] == PART_MISSING && in_force);
 }
 
 static bool read_inputs(struct disk_job *job)

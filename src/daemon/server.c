@@ -21,7 +21,10 @@ bool server_bind(struct server *server, struct error *error)
         if (address.port != 0 && !(server->listeners[port] = listener_bind(&address, error)))
             return false;
     }
-    return true;
+
+    struct relay_config udp = settings_relay(&server->settings);
+    server->parts.relay = relay_bind(&udp, error);
+    return server->parts.relay != NULL;
 }
 
 /* The relay cannot log, so its counters are summed up here. */
@@ -85,7 +88,6 @@ static bool start_loop(struct server *server, struct error *error)
     timer_after(server->housekeeping, LOG_SUMMARY_MS);
     if (server->notify.watchdog_ms > 0)
         timer_after(server->watchdog, server->notify.watchdog_ms);
-    net_set_stall_timeout(server->parts.net, server->settings.stall_timeout_ms);
     return true;
 }
 
@@ -97,7 +99,6 @@ static bool start_hub(struct server *server, const char *sequence_path, struct e
     parts->policy = &server->policy;
     return (parts->disk = disk_new(parts->loop, error)) &&
            (parts->sequence = sequence_open(parts->disk, sequence_path, error)) &&
-           (parts->relay = relay_new(parts->loop, &server->settings.relay, error)) &&
            (!greets || (parts->greeter = greeter_new(parts->loop, error))) &&
            (server->hub = hub_new(parts, &server->settings.hub, error));
 }
@@ -134,9 +135,21 @@ static bool start_http(struct server *server, struct error *error)
     return !server->listeners[PORT_HTTP] || (server->http = http_new(&parts, error));
 }
 
+static void log_udp_ports(struct relay_config udp)
+{
+    struct address_text ip = ip_format(&udp.ip);
+    const char *where = IN6_IS_ADDR_UNSPECIFIED(&udp.ip) ? "every address" : ip.text;
+
+    if (udp.threads == 1)
+        log_info("relay for protocol 2: UDP port %u on %s", udp.shared_port, where);
+    else
+        log_info("relay for protocol 2: UDP ports %u-%u on %s", udp.shared_port,
+                 udp.shared_port + udp.threads - 1, where);
+    log_info("relay for protocol 0: UDP ports %u-%u on %s", udp.ports.first, udp.ports.last, where);
+}
+
 static bool start_listening(struct server *server, struct error *error)
 {
-    const struct relay_config *udp = &server->settings.relay;
     const struct {
         const char *purpose;
         struct listener_config config;
@@ -155,8 +168,7 @@ static bool start_listening(struct server *server, struct error *error)
         if (server->listeners[port])
             log_info("%s: TCP %s", uses[port].purpose, address_format(&address).text);
     }
-    log_info("relay: UDP ports %u-%u on %s", udp->ports.first, udp->ports.last,
-             IN6_IS_ADDR_UNSPECIFIED(&udp->ip) ? "every address" : ip_format(&udp->ip).text);
+    log_udp_ports(settings_relay(&server->settings));
 
     /* Whoever finds a port open finds those lines too. */
     log_output_flush();

@@ -13,6 +13,7 @@ struct server {
     struct notify notify;
     struct policy policy;
     struct password token;
+    bool in_force[PARTS]; /* which files have ever been read */
     struct listener *listeners[PORTS];
     struct hub_parts parts;
     struct hub *hub;

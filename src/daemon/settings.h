@@ -27,6 +27,7 @@ struct settings {
     char password_file[SETTING_TEXT_SIZE];
     char certificate_file[SETTING_TEXT_SIZE];
     char key_file[SETTING_TEXT_SIZE];
+    char ticket_key_file[SETTING_TEXT_SIZE];
     bool daemonize;
     bool chroot;
     bool sandbox;
@@ -36,7 +37,6 @@ struct settings {
     struct in6_addr management_interface;
     uint16_t ports[PORTS];
 
-    uint64_t stall_timeout_ms;
     struct hub_settings hub;
     struct relay_config relay;
     struct admin_settings admin;
@@ -48,4 +48,14 @@ static inline struct address settings_address(const struct settings *settings, e
 
     return (struct address){for_players ? settings->interface : settings->management_interface,
                             settings->ports[port]};
+}
+
+/* Protocol 2's UDP port has the number of the players' TCP port, unless it is set. */
+static inline struct relay_config settings_relay(const struct settings *settings)
+{
+    struct relay_config config = settings->relay;
+
+    for (enum port port = PORT_PLAIN; config.shared_port == 0 && port <= PORT_PROXY; port++)
+        config.shared_port = settings->ports[port];
+    return config;
 }

@@ -33,7 +33,8 @@ static bool read_inputs(struct inputs *inputs, const struct server *server, stru
 {
     inputs_read_files(inputs, &server->monitor);
     for (enum part part = 0; part < PARTS; part++) {
-        bool named = part == PART_PASSWORD && server->settings.password_file[0];
+        bool named =
+            part == PART_TICKET_KEY || (part == PART_PASSWORD && server->settings.password_file[0]);
 
         if (inputs->states[part] == PART_INVALID || (inputs->states[part] == PART_MISSING && named))
             return fail(error, "%s", inputs->errors[part].text);
@@ -103,7 +104,9 @@ bool startup_launch(struct startup *startup, struct server *server, struct error
 
     log_set_level(settings->log_level);
     log_info("imperium-server " PACKAGE_VERSION " is starting");
-    if (!startup->inputs.password.required)
+    if (!startup->inputs.password.required && settings->ticket_key_file[0])
+        log_info("there is no password.txt: only players with tickets can log in");
+    else if (!startup->inputs.password.required)
         log_warning("there is no password.txt: the server is open to any password");
     if (!settings->sandbox)
         log_warning("running without seccomp and Landlock: --sandbox is off");

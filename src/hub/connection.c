@@ -1,33 +1,34 @@
-/* A player's connection: packets in and out, waiting, time-outs and the end. */
+/* A player's connection: its beginning and end, and packets in and out. */
 #include <inttypes.h>
 #include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "base/timer.h"
 #include "hub/internal.h"
 #include "net/transport.h"
 
 struct label connection_label(const struct connection *connection)
 {
-    const struct session *session = connection->session;
-    struct address_text peer = address_format(&connection->source.peer);
     struct label label;
 
-    if (session)
-        snprintf(label.text, sizeof label.text, "player %" PRIu64 " %s from %s", connection->number,
-                 text_quote(bytes_of(lobby_name_of(connection->hub->lobby, session->player))).text,
-                 peer.text);
-    else
-        snprintf(label.text, sizeof label.text, "connection %" PRIu64 " from %s",
-                 connection->number, peer.text);
+    if (connection->session)
+        return session_label(connection->session);
+    snprintf(label.text, sizeof label.text, "connection %" PRIu64 " from %s", connection->number,
+             address_format(&connection->source.peer).text);
     return label;
 }
 
-static void connection_free(struct connection *connection)
+void connection_close(struct connection *connection, enum reason reason)
 {
+    struct session *session = connection->session;
+
+    connection->hub->stats.disconnects[reason]++;
+    log_limited(LOG_LEVEL_INFO, reason_text(reason), session ? LOG_ACTIVITY_LINES : LOG_NOISE_LINES,
+                "%s disconnected: %s", connection_label(connection).text, reason_text(reason));
+    if (session)
+        session->connection = NULL;
     if (connection->stream)
         stream_close(connection->stream);
     if (connection->self != NO_HANDLE)
@@ -41,93 +42,13 @@ void connection_drop(struct connection *connection, enum reason reason)
 {
     struct session *session = connection->session;
 
-    connection->hub->stats.disconnects[reason]++;
-    log_limited(LOG_LEVEL_INFO, reason_text(reason), session ? LOG_ACTIVITY_LINES : LOG_NOISE_LINES,
-                "%s disconnected: %s", connection_label(connection).text, reason_text(reason));
-    connection_free(connection);
+    if (session && !session_survives(session, reason)) {
+        session_end(session, reason);
+        return;
+    }
+    connection_close(connection, reason);
     if (session)
-        session_close(session, reason);
-}
-
-/* Time-outs. The timer is set for the earliest possible one, so traffic need not touch it. */
-
-struct deadline {
-    uint64_t ms;
-    enum reason reason;
-};
-
-static struct deadline next_deadline(const struct connection *connection)
-{
-    const struct hub_settings *settings = &connection->hub->settings;
-    const struct session *session = connection->session;
-    const struct match *match = session ? session->match : NULL;
-    uint64_t heard = match ? match_heard_ms(session) : connection->heard_ms;
-
-    if (stream_is_paused(connection->stream))
-        heard = clock_ms(); /* it is we who are not listening */
-
-    struct deadline idle = {heard + settings->idle_timeout_ms, REASON_IDLE_TIMEOUT};
-    struct deadline other = idle;
-    if (!session)
-        other = (struct deadline){connection->opened_ms + settings->login_timeout_ms,
-                                  REASON_LOGIN_TIMEOUT};
-    else if (match && match->action_ms != 0)
-        other = (struct deadline){MAX(heard, match->action_ms) + settings->match_timeout_ms,
-                                  REASON_MATCH_TIMEOUT};
-    return other.ms <= idle.ms ? other : idle;
-}
-
-void connection_watch(struct connection *connection)
-{
-    uint64_t deadline = next_deadline(connection).ms;
-
-    timer_at(connection->timer, MIN(deadline, connection->retry_ms));
-}
-
-static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
-{
-    struct connection *connection = argument;
-    struct deadline deadline = next_deadline(connection);
-    uint64_t now = clock_ms();
-
-    if (now >= deadline.ms) {
-        connection_drop(connection, deadline.reason);
-        return;
-    }
-    if (now >= connection->retry_ms) {
-        connection->retry_ms = NEVER;
-        connection_wake(connection);
-    }
-    connection_watch(connection);
-}
-
-/* Waiting */
-
-void connection_wake(struct connection *connection)
-{
-    if (!stream_is_paused(connection->stream) || connection->retry_ms != NEVER)
-        return;
-    connection->heard_ms = clock_ms();
-    stream_resume(connection->stream);
-}
-
-enum outcome connection_retry_in(struct connection *connection, uint64_t delay_ms)
-{
-    connection->retry_ms = clock_ms() + delay_ms;
-    connection_watch(connection);
-    return WAITING;
-}
-
-enum outcome connection_slow_down(struct connection *connection, enum limit limit,
-                                  uint64_t delay_ms)
-{
-    /* Nobody is left to answer, and a long queue of requests would keep the name taken. */
-    if (stream_is_deaf(connection->stream))
-        return HANDLED;
-    hub_count_limit(connection->hub, limit);
-    log_noise(LOG_LEVEL_INFO, "requests slowed", "%s is slowed by the limit on %s",
-              connection_label(connection).text, limit_label(limit));
-    return connection_retry_in(connection, delay_ms);
+        session_go_away(session);
 }
 
 /* Output */
@@ -162,17 +83,31 @@ void connection_send(struct connection *connection, const struct packet *packet)
     count_sent(connection, size);
 }
 
-void connection_reply(struct connection *connection, enum packet_type type)
+void connection_write(struct connection *connection, struct bytes packets)
 {
-    connection_send(connection, &(struct packet){.type = type});
+    stream_write(connection->stream, packets);
+    if (packets.size > 0)
+        count_sent(connection, packets.size);
 }
 
-void connection_continue_downloads(struct connection *connection)
+static void continue_downloads(struct connection *connection)
 {
-    size_t size = downloads_continue(&connection->downloads, connection->stream);
+    struct download_step step = downloads_continue(&connection->downloads, connection->stream);
 
-    if (size > 0)
-        count_sent(connection, size);
+    if (step.size > 0)
+        count_sent(connection, step.size);
+    if (step.kind == DOWNLOAD_PUSHED)
+        map_push_on_step(connection->session, step);
+}
+
+enum outcome connection_download(struct connection *connection,
+                                 const struct download_request *request)
+{
+    if (downloads_add(&connection->downloads, request))
+        continue_downloads(connection);
+    else
+        stream_abandon(connection->stream, REASON_NO_MEMORY);
+    return HANDLED;
 }
 
 static void on_sent(void *owner)
@@ -180,38 +115,37 @@ static void on_sent(void *owner)
     struct connection *connection = owner;
 
     if (connection->session)
-        session_on_sent(connection->session);
-    connection_continue_downloads(connection);
+        session_on_progress(connection->session);
+    continue_downloads(connection);
     connection_wake(connection);
 }
 
 /* Input */
 
-static void count_received(struct connection *connection, size_t size)
+static void count_received(struct connection *connection, const struct frame *frame)
 {
     struct traffic *in_match = match_traffic(connection);
 
-    flow_count(&connection->hub->stats.tcp.received, size, connection->heard_ms);
+    flow_count(&connection->hub->stats.tcp.received, frame->size, connection->heard_ms);
     if (in_match)
-        flow_count(&in_match->received, size, connection->heard_ms);
+        flow_count(&in_match->received, frame->size, connection->heard_ms);
+    if (session_can_resume(connection->session) && packet_is_numbered(frame->type)) {
+        journal_receive(&connection->session->journal, frame->size);
+        session_acknowledge(connection->session);
+    }
 }
 
 static size_t take_frame(struct connection *connection, const struct frame *frame)
 {
     struct hub *hub = connection->hub;
     handle self = connection->self;
-    struct packet packet = {.type = frame->type};
 
-    if (request_is_known(frame->type) && !packet_decode(frame, &packet)) {
-        connection_drop(connection, REASON_SHORT_PACKET);
-        return 0;
-    }
-    if (request_handle(connection, &packet) == WAITING) {
+    if (request_handle(connection, frame) == WAITING) {
         stream_pause(connection->stream);
         return 0;
     }
     if (handle_get(&hub->connections, self))
-        count_received(connection, frame->size);
+        count_received(connection, frame);
     hub_dispatch(hub);
     return frame->size;
 }
@@ -219,6 +153,7 @@ static size_t take_frame(struct connection *connection, const struct frame *fram
 static size_t on_input(void *owner, struct bytes input)
 {
     struct connection *connection = owner;
+    const struct session *session = connection->session;
     struct frame frame;
     enum frame_state state = frame_parse(input, &frame);
 
@@ -227,9 +162,9 @@ static size_t on_input(void *owner, struct bytes input)
         return 0;
 
     /* The header is enough to turn away a stranger, who may never send as much as it announces. */
-    if (frame.type > PACKET_LAST_OF_PROTOCOL_0)
+    if (frame.type > PACKET_LAST_OF_PROTOCOL_0 && !(session && session->protocol == PROTOCOL_2))
         connection_drop(connection, REASON_UNKNOWN_PACKET);
-    else if (!connection->session && !request_is_open_to_all(frame.type))
+    else if (!session && frame.type != PACKET_LOGIN && frame.type != PACKET_KEEP_ALIVE)
         connection_drop(connection, REASON_NOT_LOGGED_IN);
     else if (state == FRAME_WHOLE)
         return take_frame(connection, &frame);
@@ -258,7 +193,7 @@ void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *sou
         .number = ++hub->stats.connections_opened,
         .stream = stream_new(hub->parts.net, fd, &handlers, connection),
         .source = *source,
-        .timer = evtimer_new(hub->parts.loop, on_timer, connection),
+        .timer = evtimer_new(hub->parts.loop, connection_on_timer, connection),
         .opened_ms = now.ms,
         .heard_ms = now.ms,
         .retry_ms = NEVER,
@@ -272,7 +207,7 @@ void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *sou
         origin_release(source->origin);
     }
     if (connection->self == NO_HANDLE || !connection->stream || !connection->timer) {
-        connection_drop(connection, REASON_NO_MEMORY);
+        connection_close(connection, REASON_NO_MEMORY);
         return;
     }
     log_debug("%s opened", connection_label(connection).text);

@@ -28,7 +28,7 @@ static bool is_banned(const struct hub *hub, const struct source *source)
 {
     struct proposal proposal = {.kind = PROPOSE_CONNECT, .ip = source->peer.ip};
 
-    return policy_check(hub->parts.policy, &proposal) != VERDICT_ALLOWED;
+    return policy_check(hub->parts.policy, &proposal) != NOT_REFUSED;
 }
 
 /* Counts the connection against its address, or closes it. */

@@ -7,55 +7,96 @@
 #include "base/timer.h"
 #include "hub/internal.h"
 
-/* The packet that tells one player of an event. */
-static struct packet packet_for(const struct lobby_event *event)
+/* Events for one player, who may be gone */
+
+static void tell_admitted(struct session *session, const struct lobby_event *event UNUSED)
+{
+    if (session->protocol == PROTOCOL_2)
+        session_welcome(session);
+    else
+        session_reply(session, PACKET_LOGIN_OK);
+    session_wake(session);
+}
+
+static void tell_count(struct session *session, const struct lobby_event *event)
+{
+    uint16_t count = (uint16_t)MIN(event->player_count, UINT16_MAX);
+
+    session_send(session, &(struct packet){.type = PACKET_PLAYER_COUNT, .player_count = {count}});
+}
+
+static void tell_announced(struct session *session, const struct lobby_event *event)
 {
     const struct game_info *game = &event->game;
 
-    switch (event->kind) {
-    case LOBBY_ADMITTED:
-        return (struct packet){.type = PACKET_LOGIN_OK};
-    case LOBBY_PLAYER_COUNT:
-        return (struct packet){.type = PACKET_PLAYER_COUNT,
-                               .player_count = {(uint16_t)MIN(event->player_count, UINT16_MAX)}};
-    case LOBBY_ANNOUNCED:
-        return (struct packet){.type = PACKET_ANNOUNCE_OK, .announce_ok = {game->id}};
-    case LOBBY_GAME_ADDED:
-        return (struct packet){
-            .type = PACKET_GAME_ADDED,
-            .game_added = {game->id, game->scenario, bytes_of(game->players[HOST].name)}};
-    case LOBBY_GAME_REMOVED:
-        return (struct packet){.type = PACKET_GAME_REMOVED, .game_removed = {game->id}};
-    default:
-        return (struct packet){.type = PACKET_INVALID_GAME};
-    }
+    if (game->kind == GAME_PRIVATE)
+        session_send(
+            session,
+            &(struct packet){.type = PACKET_INVITE,
+                             .invite = {game->id, bytes_of(invite_format(game->invite).text)}});
+    else
+        session_send(session,
+                     &(struct packet){.type = PACKET_ANNOUNCE_OK, .announce_ok = {game->id}});
 }
 
-static void tell_player(struct hub *hub, const struct lobby_event *event)
+static void tell_added(struct session *session, const struct lobby_event *event)
 {
-    struct session *session = handle_get(&hub->sessions, event->to);
-    struct packet packet = packet_for(event);
+    const struct game_info *game = &event->game;
+    struct bytes host = bytes_of(game->players[HOST].name);
 
-    if (!session)
-        return;
-    session_send(session, &packet);
-    if (event->kind == LOBBY_ADMITTED || event->kind == LOBBY_JOIN_FAILED)
-        connection_wake(session->connection); /* no longer pending */
+    session_send(session, &(struct packet){.type = PACKET_GAME_ADDED,
+                                           .game_added = {game->id, game->scenario, host}});
+}
+
+static void tell_removed(struct session *session, const struct lobby_event *event)
+{
+    session_send(session,
+                 &(struct packet){.type = PACKET_GAME_REMOVED, .game_removed = {event->game.id}});
+}
+
+static void tell_join_failed(struct session *session, const struct lobby_event *event)
+{
+    static const enum packet_type requests[] = {[GAME_PUBLIC] = PACKET_JOIN,
+                                                [GAME_PRIVATE] = PACKET_JOIN_PRIVATE,
+                                                [GAME_QUICK] = PACKET_QUICK_MATCH};
+    struct packet reply =
+        refusal_packet(session->protocol, requests[event->game.kind], event->refusal, NULL);
+
+    session_send(session, &reply);
+    session_wake(session);
+}
+
+static void act_on(struct hub *hub, const struct lobby_event *event)
+{
+    static const struct {
+        void (*tell)(struct session *session, const struct lobby_event *event);
+        void (*change)(struct hub *hub, const struct lobby_event *event);
+    } actions[] = {
+        [LOBBY_ADMITTED] = {.tell = tell_admitted},
+        [LOBBY_PLAYER_COUNT] = {.tell = tell_count},
+        [LOBBY_ANNOUNCED] = {.tell = tell_announced},
+        [LOBBY_GAME_ADDED] = {.tell = tell_added},
+        [LOBBY_GAME_REMOVED] = {.tell = tell_removed},
+        [LOBBY_JOIN_FAILED] = {.tell = tell_join_failed},
+        [LOBBY_SEATS_WANTED] = {.change = match_open_seats},
+        [LOBBY_MATCH_BEGAN] = {.change = match_begin},
+        [LOBBY_MATCH_READY] = {.change = match_start_action},
+        [LOBBY_MATCH_ENDED] = {.change = match_end},
+    };
+    struct session *session = handle_get(&hub->sessions, event->to);
+
+    if (actions[event->kind].change)
+        actions[event->kind].change(hub, event);
+    else if (session)
+        actions[event->kind].tell(session, event);
 }
 
 void hub_dispatch(struct hub *hub)
 {
-    static void (*const actions[])(struct hub *, const struct lobby_event *) = {
-        [LOBBY_ADMITTED] = tell_player,           [LOBBY_PLAYER_COUNT] = tell_player,
-        [LOBBY_ANNOUNCED] = tell_player,          [LOBBY_GAME_ADDED] = tell_player,
-        [LOBBY_GAME_REMOVED] = tell_player,       [LOBBY_JOIN_FAILED] = tell_player,
-        [LOBBY_SEATS_WANTED] = match_open_seats,  [LOBBY_MATCH_BEGAN] = match_begin,
-        [LOBBY_MATCH_READY] = match_start_action, [LOBBY_MATCH_ENDED] = match_end,
-    };
     struct lobby_event event;
 
     while (lobby_next_event(hub->lobby, &event))
-        actions[event.kind](hub, &event);
+        act_on(hub, &event);
 
     uint64_t deadline = lobby_deadline(hub->lobby);
     if (deadline < hub->lobby_timer_ms) {
@@ -90,6 +131,7 @@ void hub_configure(struct hub *hub, const struct hub_settings *settings)
 
     hub->settings = *settings;
     lobby_set_limits(hub->lobby, settings->lobby);
+    net_set_stall_timeout(hub->parts.net, settings->stall_timeout_ms);
     relay_set_limits(hub->parts.relay, settings->seats);
     for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
         connection_watch(connection);
@@ -101,6 +143,12 @@ void hub_set_certificate(struct hub *hub, SSL_CTX *tls)
     hub->tls = tls;
 }
 
+void hub_set_maps(struct hub *hub, struct map_table *table)
+{
+    map_table_free(hub->maps.table);
+    hub->maps.table = table;
+}
+
 static bool make_parts(struct hub *hub, const struct hub_settings *settings)
 {
     struct lobby_config config = {
@@ -108,6 +156,8 @@ static bool make_parts(struct hub *hub, const struct hub_settings *settings)
 
     random_fill(&config.hash_key, sizeof config.hash_key);
     origins_init(&hub->origins, config.hash_key);
+    hub->maps =
+        (struct maps){.disk = hub->parts.disk, .on_digest = match_on_digest, .context = hub};
     hub->lobby = lobby_new(&config);
     hub->lobby_timer = evtimer_new(hub->parts.loop, on_lobby_timer, hub);
     hub->drain_timer = evtimer_new(hub->parts.loop, hub_on_drained, hub);
@@ -126,7 +176,7 @@ struct hub *hub_new(const struct hub_parts *parts, const struct hub_settings *se
         *hub = (struct hub){.parts = *parts, .lobby_timer_ms = NEVER};
     if (!hub || !make_parts(hub, settings))
         fail_errno(error, "cannot set up the lobby");
-    else if (relay_start(parts->relay, match_relay_handlers(hub), error))
+    else if (relay_start(parts->relay, parts->loop, match_relay_handlers(hub), error))
         return hub;
     hub_free(hub);
     return NULL;
@@ -137,6 +187,8 @@ void hub_stop(struct hub *hub)
     struct session *session;
     struct connection *connection;
 
+    hub->parts.policy->draining = true;
+
     /* Nobody needs news of the others' going, but both players of a game hear of its end. */
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
         lobby_set_backed_up(hub->lobby, session->player, true);
@@ -144,6 +196,8 @@ void hub_stop(struct hub *hub)
         lobby_leave(hub_lobby(hub), session->player, REASON_SHUTDOWN);
         hub_dispatch(hub);
     }
+    for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
+        session_end(session, REASON_SHUTDOWN);
     for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
         connection_drop(connection, REASON_SHUTDOWN);
     relay_stop(hub->parts.relay);
@@ -157,6 +211,7 @@ void hub_free(struct hub *hub)
     event_discard(hub->lobby_timer);
     event_discard(hub->drain_timer);
     SSL_CTX_free(hub->tls);
+    map_table_free(hub->maps.table);
     origins_clear(&hub->origins);
     lobby_free(hub->lobby);
     handle_table_clear(&hub->connections);

@@ -10,6 +10,8 @@
 #include "net/stream.h"
 #include "policy/policy.h"
 #include "relay/relay.h"
+#include "resources/maps.h"
+#include "store/record.h"
 #include "store/sequence.h"
 
 struct hub;
@@ -24,12 +26,16 @@ struct hub_settings {
     uint64_t login_timeout_ms;
     uint64_t idle_timeout_ms;
     uint64_t match_timeout_ms;
+    uint64_t stall_timeout_ms;
+    uint64_t grace_ms;
     enum udp_bind udp_bind;
     struct prefix_list trusted_proxies;
     struct greeting_limits greetings;
     struct seat_limits seats;
     uint32_t connections_per_address;
     uint32_t guesses_per_minute;
+    uint32_t code_guesses_per_minute;
+    uint32_t chats_per_minute;
     uint32_t requests_per_second;
     uint32_t downloads_per_second;
 };
@@ -60,9 +66,10 @@ struct hub *hub_new(const struct hub_parts *parts, const struct hub_settings *se
 void hub_stop(struct hub *hub);
 void hub_free(struct hub *hub);
 
-/* Both take effect at once, and disturb no game. The hub takes the reference to `tls`. */
+/* These take effect at once, and disturb no game. The hub takes `tls` and `table`. */
 void hub_configure(struct hub *hub, const struct hub_settings *settings);
 void hub_set_certificate(struct hub *hub, SSL_CTX *tls);
+void hub_set_maps(struct hub *hub, struct map_table *table);
 
 /* Each is a listener's on_arrival, with the hub as its context. */
 void hub_accept(void *context, const struct arrival *arrival);
@@ -77,6 +84,9 @@ bool hub_kick(struct hub *hub, struct bytes name);
 /* Disconnects everybody in the range, and returns how many. */
 uint32_t hub_expel(struct hub *hub, const struct prefix *range);
 
+/* To every protocol-2 player. Returns how many. `text` is presentable. */
+uint32_t hub_say(struct hub *hub, struct bytes text);
+
 /* Withdraws the open games and refuses new ones. Ends the loop after the last match, or in time. */
 void hub_drain(struct hub *hub, uint64_t within_ms);
 
@@ -88,6 +98,7 @@ struct hub_stats {
     uint64_t disconnects[REASON_COUNT];
     uint64_t limits_hit[LIMIT_COUNT];
     struct traffic tcp;
+    uint32_t away;
 
     bool draining;
     uint32_t connections;
@@ -106,11 +117,16 @@ struct player_info {
     struct address peer;
     enum door door;
     const char *name; /* NULL before login */
+    uint16_t protocol;
+    bool away;
     bool ready;
     bool has_game;
     struct game_info game;
 };
 
-/* Both walk as handle_next() does. */
+/* Both walk as handle_next() does. Players are the connections, and then those who are away. */
 bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info *info);
 bool hub_next_game(const struct hub *hub, uint32_t *cursor, struct game_info *info);
+
+/* For a game that is being played. */
+struct player_link hub_link(const struct hub *hub, const struct game_info *game, enum side side);

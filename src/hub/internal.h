@@ -4,14 +4,19 @@
 #include "hub/hub.h"
 #include "policy/origins.h"
 #include "resources/downloads.h"
-#include "store/record.h"
-#include "wire/packet.h"
+#include "wire/journal.h"
 
-/* With this much output waiting, the opponent's Data waits. */
+/*
+ * How far a player may fall behind, in bytes not yet sent or not yet acknowledged.
+ *
+ * CONGESTED  The player hears no news, and the opponent's Data waits: we stop reading the opponent
+ * or, if it can resume, hold back its Acks. That one must still be read, for its own Acks. OVERRUN
+ * Even that opponent is no longer read. One that keeps to its window never gets here. FLOODED The
+ * player's own requests wait.
+ */
 #define CONGESTED_BYTES (256 * KIB)
-
-/* With this much, the player's own requests wait too. */
-#define FLOODED_BYTES (2 * CONGESTED_BYTES)
+#define OVERRUN_BYTES   (CONGESTED_BYTES + 2 * JOURNAL_WINDOW)
+#define FLOODED_BYTES   (OVERRUN_BYTES + CONGESTED_BYTES)
 
 struct hub {
     struct hub_parts parts;
@@ -24,6 +29,8 @@ struct hub {
     uint64_t lobby_timer_ms;
     struct event *drain_timer;
     struct origins origins;
+    struct maps maps;
+    struct rate lobby_chat_rate;
     SSL_CTX *tls;
     struct hub_stats stats;
 };
@@ -52,14 +59,37 @@ struct connection {
     struct downloads downloads;
 };
 
-/* A logged-in player. The lobby knows it by `self`. */
+enum {
+    RESUME_SECRET_SIZE = 24
+};
+
+/* A logged-in player, who may outlive a connection. The lobby knows it by `self`. */
 struct session {
     struct hub *hub;
     handle self;
     player_id player;
-    struct connection *connection;
+    uint64_t number;
+    uint64_t opened_ms;
+    struct connection *connection; /* NULL while away */
+    struct address peer;           /* of the latest connection */
+    enum door door;
     struct match *match;
     enum side side;
+
+    /* For protocol 2 */
+    uint16_t protocol;
+    uint32_t capabilities;
+    bool has_ticket;
+    bool rated; /* by the ticket */
+    uint32_t rating;
+    struct rate chat_rate;
+    struct rate code_guesses;
+
+    /* For resuming */
+    uint8_t secret[RESUME_SECRET_SIZE];
+    struct journal journal;
+    uint64_t stuck_ms; /* since when the journal has been congested with no Ack; 0 if it is not */
+    struct event *grace_timer;
 };
 
 /* A game from when it gets its seats until its record is made. The relay knows it by `self`. */
@@ -68,7 +98,10 @@ struct match {
     handle self;
     struct session *sessions[SIDES]; /* NULL once gone */
     struct table *table;
-    uint64_t action_ms; /* when StartAction went out; 0 before that */
+    uint64_t action_ms; /* when the action started; 0 before that */
+    struct seat_claim claims[SIDES];
+    bool sealed;
+    struct map_push *push; /* NULL without a map */
     struct record record;
 };
 
@@ -77,6 +110,8 @@ enum outcome {
     HANDLED, /* the connection may be gone */
     WAITING, /* try it again after connection_wake() */
 };
+
+typedef enum outcome request_handler(struct connection *connection, const struct packet *packet);
 
 /* hub.c: sets the lobby's time for a command, and afterwards acts on the events. */
 struct lobby *hub_lobby(struct hub *hub);
@@ -94,21 +129,17 @@ void origin_release(void *origin); /* which may be NULL */
 /* Takes the socket, `tls` (which may be NULL) and the source's place among its address's
  * connections. */
 void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source);
-void connection_send(struct connection *connection, const struct packet *packet);
-void connection_reply(struct connection *connection, enum packet_type type);
-void connection_continue_downloads(struct connection *connection);
-void connection_wake(struct connection *connection);
-enum outcome connection_retry_in(struct connection *connection, uint64_t delay_ms);
 
-/* Holds the packet back because of a limit. */
-enum outcome connection_slow_down(struct connection *connection, enum limit limit,
-                                  uint64_t delay_ms);
-
-/* Sets the timer again, for when a time-out may have come nearer. */
-void connection_watch(struct connection *connection);
-
-/* Frees the connection, logs its player out and dispatches the events. */
+/* Frees the connection. Its player goes away, or is logged out; then the events are dispatched. */
 void connection_drop(struct connection *connection, enum reason reason);
+
+/* Frees the connection, and leaves its player without one. */
+void connection_close(struct connection *connection, enum reason reason);
+
+void connection_send(struct connection *connection, const struct packet *packet);
+void connection_write(struct connection *connection, struct bytes packets);
+enum outcome connection_download(struct connection *connection,
+                                 const struct download_request *request);
 
 struct label {
     char text[420];
@@ -117,30 +148,118 @@ struct label {
 /* Who this is, for the log. */
 struct label connection_label(const struct connection *connection);
 
+/* deadlines.c */
+void connection_on_timer(int fd, short what, void *argument);
+
+/* Sets the timer again, for when a time-out may have come nearer. */
+void connection_watch(struct connection *connection);
+
+void connection_wake(struct connection *connection);
+enum outcome connection_retry_in(struct connection *connection, uint64_t delay_ms);
+
+/* Holds the packet back because of a limit. */
+enum outcome connection_slow_down(struct connection *connection, enum limit limit,
+                                  uint64_t delay_ms);
+
 /* requests.c. The caller dispatches the lobby's events afterwards. */
-bool request_is_known(enum packet_type type);
-bool request_is_open_to_all(enum packet_type type);
-enum outcome request_handle(struct connection *connection, const struct packet *packet);
+enum outcome request_handle(struct connection *connection, const struct frame *frame);
+
+/* How a refusal reads in each protocol. `detail` may be NULL. */
+struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum refusal refusal,
+                             const char *detail);
+
+/* Tells a logged-in player, unless it is NOT_REFUSED. */
+enum outcome request_answer(struct connection *connection, const struct packet *request,
+                            enum refusal refusal);
 
 /* login.c */
-enum outcome login_request(struct connection *connection, const struct packet *packet);
+request_handler login_request;
+
+/* lobby_requests.c */
+request_handler announce_request, join_request, join_private_request, quick_match_request,
+    cancel_request, leave_request, set_list_request;
+bool list_filter_from(uint8_t list, uint16_t scenario, struct list_filter *filter);
+
+/* Ends the player's search, open game or match. The caller dispatches the events. */
+enum refusal session_leave(struct session *session, enum reason reason);
+
+/* match_requests.c */
+request_handler data_request, ready_request, have_map_request, datagram_request, unbind_request;
+
+/* Whether the opponent has room for more from this player. */
+bool opponent_has_room(const struct session *session);
+
+/* chat.c */
+request_handler chat_request;
+
+/* link.c */
+request_handler link_request;
+struct player_link link_of(const struct session *session); /* in a match */
 
 /* session.c */
-enum lobby_result session_open(struct connection *connection, struct bytes name);
-void session_close(struct session *session, enum reason reason);
+
+/* `draft` has the protocol and what the login gave. */
+enum refusal session_open(struct connection *connection, const struct session *draft,
+                          struct bytes name, struct list_filter filter);
+void session_attach(struct session *session, struct connection *connection);
+
+/* Logs the player out, connected or away, and dispatches the events. */
+void session_end(struct session *session, enum reason reason);
+
+/* Keeps a numbered packet for a player who is away, and drops any other. */
 void session_send(struct session *session, const struct packet *packet);
-bool session_is_congested(const struct session *session);
-void session_on_sent(struct session *session);
+void session_reply(struct session *session, enum packet_type type);
+
+/* For an unnumbered packet that may be lost. False if it was: the player is away or behind. */
+bool session_offer(struct session *session, const struct packet *packet);
+
+size_t session_backlog(const struct session *session);
+
+/* After the backlog has shrunk: lets the opponent and the news go on. */
+void session_on_progress(struct session *session);
+
+/* Lets a player go on who may have waited for the lobby or the opponent. */
+void session_wake(struct session *session);
 
 /* NULL outside a match. */
 struct session *session_opponent(const struct session *session);
+struct label session_label(const struct session *session);
+
+static inline bool session_can_resume(const struct session *session)
+{
+    return session && (session->capabilities & CAN_RESUME);
+}
+
+/* resume.c */
+request_handler ack_request, keep_alive_request;
+void session_welcome(struct session *session);
+
+/* Sends an Ack if one is due and the opponent has room. */
+void session_acknowledge(struct session *session);
+
+/* Whether a connection that ends for this reason leaves the session waiting. */
+bool session_survives(const struct session *session, enum reason reason);
+void session_go_away(struct session *session);
+enum refusal session_resume(struct connection *connection, struct bytes token, uint32_t received);
 
 /* match.c: one function for each of the lobby's events about a match. */
 void match_open_seats(struct hub *hub, const struct lobby_event *event);
 void match_begin(struct hub *hub, const struct lobby_event *event);
 void match_start_action(struct hub *hub, const struct lobby_event *event);
 void match_end(struct hub *hub, const struct lobby_event *event);
+void match_on_digest(void *context, uint16_t scenario, bool ok);
 struct relay_handlers match_relay_handlers(struct hub *hub);
 
-/* When the player was last heard, on TCP or UDP. */
+/* When a connected player was last heard, on TCP or UDP. */
 uint64_t match_heard_ms(const struct session *session);
+
+/* map_push.c */
+
+/* NULL when out of memory. */
+struct map_push *map_push_new(struct match *match, const struct map *map);
+void map_push_free(struct map_push *push);
+const struct map *map_push_map(const struct map_push *push);
+
+/* For a protocol-0 player, who cannot ask for the map or say that it has come. */
+void map_push_begin(struct session *session);
+void map_push_on_step(struct session *session, struct download_step step);

@@ -1,62 +1,123 @@
-/* Login, and its refusals in the order that the protocol gives them. */
+/* Login in both protocols, and its refusals in the order that protocol 0 gives them. */
 #include "base/log.h"
 #include "hub/internal.h"
 
-struct refusal {
-    enum packet_type reply;
-    const char *text;
+enum {
+    CAPABILITIES = CAN_RESUME | CAN_SEAL
 };
 
-static const struct refusal unknown_version = {PACKET_INVALID_PROTOCOL, "unknown protocol version"};
-static const struct refusal logged_in = {PACKET_ALREADY_LOGGED_IN, "already logged in"};
-static const struct refusal full = {PACKET_SERVER_FULL, "the server is full"};
-static const struct refusal draining = {PACKET_SERVER_FULL, "the server is draining"};
-static const struct refusal wrong_password = {PACKET_INVALID_PASSWORD, "wrong password"};
-static const struct refusal forbidden_name = {PACKET_INVALID_NAME, "a forbidden word in the name"};
-static const struct refusal invalid_name = {PACKET_INVALID_NAME, "not a valid name"};
-static const struct refusal name_taken = {PACKET_NAME_TAKEN, "the name is taken"};
+struct attempt {
+    struct connection *connection;
+    const struct packet *packet;
+    struct bytes name;
+    struct ticket ticket;
+    struct session draft;
+    const char *detail; /* about a refusal */
+};
 
-static const struct refusal *check(const struct connection *connection, const struct packet *packet)
+static enum refusal read_ticket(struct attempt *attempt)
 {
-    const struct hub *hub = connection->hub;
-    struct proposal proposal = {PROPOSE_LOGIN, connection->source.peer.ip, packet->login.name,
-                                packet->login.secret};
+    const struct policy *policy = attempt->connection->hub->parts.policy;
 
-    if (packet->login.version != 0)
-        return &unknown_version;
-    if (connection->session)
-        return &logged_in;
-    if (lobby_is_full(hub->lobby))
-        return &full;
-    switch (policy_check(hub->parts.policy, &proposal)) {
-    case VERDICT_DRAINING:
-        return &draining;
-    case VERDICT_WRONG_PASSWORD:
-        return &wrong_password;
-    case VERDICT_FORBIDDEN_NAME:
-        return &forbidden_name;
-    default:
-        return NULL;
-    }
+    attempt->detail = ticket_verify(&policy->ticket_key, attempt->packet->login.secret,
+                                    clock_now().unix_time, &attempt->ticket);
+    if (attempt->detail)
+        return REFUSED_BAD_TICKET;
+    attempt->name = bytes_of(attempt->ticket.name);
+    attempt->draft.has_ticket = true;
+    attempt->draft.rated = attempt->ticket.rated;
+    attempt->draft.rating = attempt->ticket.rating;
+    return NOT_REFUSED;
 }
 
-static const struct refusal *enter(struct connection *connection, struct bytes name)
+/* A ticket shows that an older session with that name is the player's own. */
+static struct session *find_own_session(const struct attempt *attempt)
 {
-    switch (session_open(connection, name)) {
-    case LOBBY_OK:
+    const struct hub *hub = attempt->connection->hub;
+
+    if (!attempt->draft.has_ticket)
         return NULL;
-    case LOBBY_INVALID_NAME:
-        return &invalid_name;
-    case LOBBY_NAME_TAKEN:
-        return &name_taken;
-    default:
-        return &full;
+
+    struct session *session = handle_get(&hub->sessions, lobby_find(hub->lobby, attempt->name));
+    return session && session->has_ticket ? session : NULL;
+}
+
+static enum refusal check_policy(struct attempt *attempt)
+{
+    const struct connection *connection = attempt->connection;
+    const struct policy *policy = connection->hub->parts.policy;
+    struct proposal proposal = {PROPOSE_LOGIN, connection->source.peer.ip, attempt->name,
+                                attempt->packet->login.secret, attempt->draft.has_ticket};
+    enum refusal refusal = policy_check(policy, &proposal);
+
+    if (refusal == REFUSED_WRONG_PASSWORD && !policy->password.required)
+        attempt->detail = "this server takes only tickets";
+    return refusal;
+}
+
+static enum refusal enter(struct attempt *attempt)
+{
+    struct connection *connection = attempt->connection;
+    const struct packet *packet = attempt->packet;
+    struct list_filter filter;
+
+    if (packet->login.kind > LOGIN_WITH_TICKET ||
+        !list_filter_from(packet->login.list, packet->login.scenario, &filter))
+        return REFUSED_BAD_VALUE;
+    if (packet->login.kind == LOGIN_WITH_TICKET && read_ticket(attempt) != NOT_REFUSED)
+        return REFUSED_BAD_TICKET;
+
+    struct session *stale = find_own_session(attempt);
+    enum refusal refusal = !stale && lobby_is_full(connection->hub->lobby) ? REFUSED_SERVER_FULL
+                                                                           : check_policy(attempt);
+    if (!refusal && stale)
+        session_end(stale, REASON_REPLACED);
+    if (!refusal)
+        refusal = session_open(connection, &attempt->draft, attempt->name, filter);
+    if (refusal)
+        return refusal;
+    log_activity("logins", "%s logged in", session_label(connection->session).text);
+    lobby_admit(connection->hub->lobby, connection->session->player);
+    return NOT_REFUSED;
+}
+
+static enum refusal judge(struct attempt *attempt)
+{
+    struct connection *connection = attempt->connection;
+    const struct packet *packet = attempt->packet;
+
+    if (packet->login.version != PROTOCOL_0 && packet->login.version != PROTOCOL_2) {
+        attempt->detail = "unknown protocol version";
+        return REFUSED_UNKNOWN_REQUEST;
     }
+    if (connection->session)
+        return REFUSED_LOGGED_IN;
+    if (packet->login.kind == LOGIN_TO_RESUME)
+        return session_resume(connection, packet->login.secret, packet->login.received);
+    return enter(attempt);
+}
+
+static void refuse(const struct attempt *attempt, enum refusal refusal)
+{
+    struct connection *connection = attempt->connection;
+    struct session *session = connection->session;
+    uint16_t protocol = session ? session->protocol : attempt->packet->login.version;
+    struct packet reply = refusal_packet(protocol, PACKET_LOGIN, refusal, attempt->detail);
+
+    /* Without the name: people type their password there by mistake. */
+    log_noise(LOG_LEVEL_INFO, "logins refused", "%s: login refused: %s",
+              connection_label(connection).text,
+              attempt->detail ? attempt->detail : refusal_text(refusal));
+    if (session)
+        session_send(session, &reply);
+    else
+        connection_send(connection, &reply);
 }
 
 enum outcome login_request(struct connection *connection, const struct packet *packet)
 {
-    struct origin *origin = connection->session ? NULL : connection->source.origin;
+    bool guessing = !connection->session && packet->login.kind != LOGIN_TO_RESUME;
+    struct origin *origin = guessing ? connection->source.origin : NULL;
     struct rate_limit guesses = {connection->hub->settings.guesses_per_minute, 60000};
 
     /* The right password waits too, or its quick answer would give it away. */
@@ -64,19 +125,13 @@ enum outcome login_request(struct connection *connection, const struct packet *p
     if (wait_ms > 0)
         return connection_slow_down(connection, LIMIT_WRONG_PASSWORDS, wait_ms);
 
-    const struct refusal *refusal = check(connection, packet);
-    if (origin && refusal == &wrong_password)
+    struct attempt attempt = {connection, packet, packet->login.name,
+                              .draft = {.protocol = packet->login.version,
+                                        .capabilities = packet->login.capabilities & CAPABILITIES}};
+    enum refusal refusal = judge(&attempt);
+    if (origin && (refusal == REFUSED_WRONG_PASSWORD || refusal == REFUSED_BAD_TICKET))
         rate_spend(&origin->guesses, guesses, clock_ms());
-    if (!refusal)
-        refusal = enter(connection, packet->login.name);
-    if (refusal) {
-        /* Without the name: people type their password there by mistake. */
-        log_noise(LOG_LEVEL_INFO, "logins refused", "%s: login refused: %s",
-                  connection_label(connection).text, refusal->text);
-        connection_reply(connection, refusal->reply);
-        return HANDLED;
-    }
-    log_activity("logins", "%s logged in", connection_label(connection).text);
-    lobby_admit(connection->hub->lobby, connection->session->player);
+    if (refusal)
+        refuse(&attempt, refusal);
     return HANDLED;
 }

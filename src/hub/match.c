@@ -4,64 +4,111 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "hub/internal.h"
+
+/* Seats */
 
 static void match_free(struct match *match)
 {
     if (match->self != NO_HANDLE)
         handle_remove(&match->hub->matches, match->self);
+    map_push_free(match->push);
     free(match);
 }
 
 static struct seat_claim claim_for(const struct session *session)
 {
-    const struct connection *connection = session->connection;
-    bool from_anywhere =
-        !connection->source.origin || session->hub->settings.udp_bind == UDP_BIND_FIRST;
+    struct seat_claim claim = {.shared = session->protocol == PROTOCOL_2, .ip = session->peer.ip};
 
-    return (struct seat_claim){connection->source.peer.ip, from_anywhere};
+    if (claim.shared)
+        random_fill(claim.key, sizeof claim.key);
+    else
+        claim.from_anywhere = !session->connection->source.origin ||
+                              session->hub->settings.udp_bind == UDP_BIND_FIRST;
+    return claim;
 }
 
-static struct match *match_new(struct hub *hub, const struct game_info *game)
+/* `map` may be NULL. */
+static struct match *match_new(struct hub *hub, struct session *const sessions[SIDES],
+                               const struct map *map)
 {
     struct match *match = malloc(sizeof *match);
-    struct seat_claim claims[SIDES];
 
     if (!match)
         return NULL;
-    *match = (struct match){.hub = hub, .self = handle_add(&hub->matches, match)};
-    for (enum side side = HOST; side < SIDES; side++) {
-        match->sessions[side] = handle_get(&hub->sessions, game->players[side].owner);
-        claims[side] = claim_for(match->sessions[side]);
-    }
-    if (match->self != NO_HANDLE)
-        match->table = relay_open(hub->parts.relay, match->self, claims);
+    *match = (struct match){.hub = hub,
+                            .self = handle_add(&hub->matches, match),
+                            .sessions = {sessions[HOST], sessions[GUEST]},
+                            .claims = {claim_for(sessions[HOST]), claim_for(sessions[GUEST])},
+                            .sealed = sessions[HOST]->capabilities & sessions[GUEST]->capabilities &
+                                      CAN_SEAL};
+    if (match->self != NO_HANDLE && (!map || (match->push = map_push_new(match, map))))
+        match->table = relay_open(hub->parts.relay, match->self, match->claims, match->sealed);
     if (!match->table) {
         match_free(match);
         return NULL;
     }
+    for (enum side side = HOST; side < SIDES; side++) {
+        sessions[side]->match = match;
+        sessions[side]->side = side;
+    }
     return match;
+}
+
+/* Answers the lobby, unless the map's digest must be worked out first. */
+static void open_seats(struct hub *hub, const struct game_info *game)
+{
+    struct session *const sessions[SIDES] = {
+        handle_get(&hub->sessions, game->players[HOST].owner),
+        handle_get(&hub->sessions, game->players[GUEST].owner)};
+    bool both_in_2 =
+        sessions[HOST]->protocol == PROTOCOL_2 && sessions[GUEST]->protocol == PROTOCOL_2;
+    struct map map = {0};
+    enum map_result result =
+        maps_open(&hub->maps, game->scenario, both_in_2 ? FETCH_MAX_SIZE : RESOURCE_MAX_SIZE, &map);
+
+    if (result == MAP_PENDING)
+        return;
+    if (result == MAP_UNAVAILABLE) {
+        lobby_seats_refused(hub->lobby, game->id, REFUSED_NO_MAP);
+    } else if (match_new(hub, sessions, result == MAP_READY ? &map : NULL)) {
+        lobby_seats_opened(hub->lobby, game->id, result == MAP_READY);
+    } else {
+        log_noise(LOG_LEVEL_WARNING, "joins refused",
+                  "cannot open the seats of game %" PRIu32 ": %s", game->id,
+                  errno == EADDRINUSE ? "no UDP port is left in --udp-ports" : strerror(errno));
+        lobby_seats_refused(hub->lobby, game->id, REFUSED_NO_ROOM);
+    }
+    resource_release(map.file);
 }
 
 void match_open_seats(struct hub *hub, const struct lobby_event *event)
 {
-    uint32_t id = event->game.id;
-    struct match *match = match_new(hub, &event->game);
-
-    if (!match) {
-        log_noise(LOG_LEVEL_WARNING, "joins refused",
-                  "cannot open the seats of game %" PRIu32 ": %s", id,
-                  errno == EADDRINUSE ? "no UDP port is left in --udp-ports" : strerror(errno));
-        lobby_seats_refused(hub->lobby, id);
-        return;
-    }
-    for (enum side side = HOST; side < SIDES; side++) {
-        match->sessions[side]->match = match;
-        match->sessions[side]->side = side;
-    }
-    lobby_seats_opened(hub->lobby, id);
+    if (hub->parts.policy->draining) /* two searches came to fit while the drain was ending them */
+        lobby_seats_refused(hub->lobby, event->game.id, REFUSED_DRAINING);
+    else
+        open_seats(hub, &event->game);
 }
+
+void match_on_digest(void *context, uint16_t scenario, bool ok)
+{
+    struct hub *hub = context;
+    struct game_info game;
+
+    for (uint32_t cursor = 0; lobby_next_game(hub_lobby(hub), &cursor, &game);) {
+        if (game.state != GAME_SEATING || game.scenario != scenario)
+            continue;
+        if (ok)
+            open_seats(hub, &game);
+        else
+            lobby_seats_refused(hub->lobby, game.id, REFUSED_NO_MAP);
+        hub_dispatch(hub);
+    }
+}
+
+/* The beginning */
 
 /* At least one of the two players is still here. */
 static struct match *match_of(const struct hub *hub, const struct game_info *game)
@@ -73,23 +120,72 @@ static struct match *match_of(const struct hub *hub, const struct game_info *gam
     return session->match;
 }
 
+static void begin_in_protocol_0(struct session *session, struct bytes opponent)
+{
+    const struct match *match = session->match;
+
+    session_send(session, &(struct packet){
+                              .type = PACKET_GAME_JOINED,
+                              .game_joined = {table_port(match->table, session->side), opponent}});
+    if (match->push)
+        map_push_begin(session);
+}
+
+static void begin_in_protocol_2(struct session *session, struct bytes opponent,
+                                struct bytes match_key)
+{
+    const struct match *match = session->match;
+    struct packet packet = {
+        .type = PACKET_MATCH_BEGAN,
+        .match_began = {.game = match->record.game.id,
+                        .scenario = match->record.game.scenario,
+                        .side = (uint8_t)session->side,
+                        .opponent = opponent,
+                        .opponent_protocol = (uint8_t)session_opponent(session)->protocol,
+                        .udp_port = table_port(match->table, session->side),
+                        .seat = table_seat_id(match->table, session->side),
+                        .seat_key = {match->claims[session->side].key, KEY_SIZE},
+                        .match_key = match_key},
+    };
+
+    if (match->push) {
+        const struct map *map = map_push_map(match->push);
+
+        packet.match_began.map = bytes_of(map->name);
+        packet.match_began.map_digest = (struct bytes){map->digest, sizeof map->digest};
+        packet.match_began.map_size = (uint32_t)resource_size(map->file);
+    }
+    session_send(session, &packet);
+    if (!session_opponent(session)->connection)
+        session_reply(session, PACKET_OPPONENT_AWAY);
+}
+
 void match_begin(struct hub *hub, const struct lobby_event *event)
 {
     const struct game_info *game = &event->game;
     struct match *match = match_of(hub, game);
+    uint8_t key[KEY_SIZE];
 
     log_activity("games begun", "game %" PRIu32 " began: %s against %s, scenario %u", game->id,
                  text_quote(bytes_of(game->players[HOST].name)).text,
                  text_quote(bytes_of(game->players[GUEST].name)).text, game->scenario);
+    match->record.game = *game;
+    if (match->sealed)
+        random_fill(key, sizeof key);
     for (enum side side = HOST; side < SIDES; side++) {
+        struct session *session = match->sessions[side];
         struct bytes opponent = bytes_of(game->players[other_side(side)].name);
-        struct packet joined = {.type = PACKET_GAME_JOINED,
-                                .game_joined = {table_port(match->table, side), opponent}};
 
-        session_send(match->sessions[side], &joined);
-        connection_wake(match->sessions[side]->connection);
+        if (session->protocol == PROTOCOL_2)
+            begin_in_protocol_2(session, opponent,
+                                (struct bytes){key, match->sealed ? sizeof key : 0});
+        else
+            begin_in_protocol_0(session, opponent);
+        session_wake(session);
     }
 }
+
+/* The action */
 
 void match_start_action(struct hub *hub, const struct lobby_event *event)
 {
@@ -102,9 +198,24 @@ static void on_started(void *context, handle id)
     struct match *match = handle_get(&hub->matches, id);
 
     match->action_ms = clock_ms();
-    for (enum side side = HOST; side < SIDES; side++)
-        if (match->sessions[side])
-            connection_watch(match->sessions[side]->connection);
+    for (enum side side = HOST; side < SIDES; side++) {
+        struct session *session = match->sessions[side];
+
+        if (session && session->protocol == PROTOCOL_2)
+            session_reply(session, PACKET_MATCH_STARTED);
+        if (session && session->connection)
+            connection_watch(session->connection);
+    }
+}
+
+static bool on_datagram(void *context, handle id, size_t seat, struct bytes datagram)
+{
+    const struct hub *hub = context;
+    const struct match *match = handle_get(&hub->matches, id);
+
+    return match && match->sessions[seat] &&
+           session_offer(match->sessions[seat],
+                         &(struct packet){.type = PACKET_DATAGRAM, .body = datagram});
 }
 
 uint64_t match_heard_ms(const struct session *session)
@@ -114,13 +225,25 @@ uint64_t match_heard_ms(const struct session *session)
     return MAX(on_udp, session->connection->heard_ms);
 }
 
+/* The end */
+
 static void release(struct session *session)
 {
-    session_send(session, &(struct packet){.type = PACKET_GAME_ENDED});
-    session->connection->heard_ms = match_heard_ms(session);
-    session->match->sessions[session->side] = NULL;
+    struct match *match = session->match;
+    struct record *record = &match->record;
+    struct packet ended = {
+        .type = session->protocol == PROTOCOL_2 ? PACKET_MATCH_ENDED : PACKET_GAME_ENDED,
+        .match_ended = {record->game.id, (uint8_t)record->ended_by, (uint16_t)record->reason,
+                        bytes_of(reason_text(record->reason))},
+    };
+
+    session_send(session, &ended);
+    record->links[session->side] = link_of(session);
+    if (session->connection)
+        session->connection->heard_ms = match_heard_ms(session);
+    match->sessions[session->side] = NULL;
     session->match = NULL;
-    connection_wake(session->connection);
+    session_wake(session);
 }
 
 void match_end(struct hub *hub, const struct lobby_event *event)
@@ -132,10 +255,14 @@ void match_end(struct hub *hub, const struct lobby_event *event)
                  game->ended - game->started,
                  text_quote(bytes_of(game->players[event->ended_by].name)).text,
                  reason_text(event->reason));
+    match->record.game = *game;
+    match->record.reason = event->reason;
+    match->record.ended_by = event->ended_by;
     for (enum side side = HOST; side < SIDES; side++)
         if (match->sessions[side])
             release(match->sessions[side]);
-    match->record.game = *game;
+    map_push_free(match->push);
+    match->push = NULL;
     table_close(match->table);
     hub_end_if_drained(hub);
 }
@@ -154,5 +281,5 @@ static void on_closed(void *context, handle id, const struct table *table)
 
 struct relay_handlers match_relay_handlers(struct hub *hub)
 {
-    return (struct relay_handlers){on_started, on_closed, hub};
+    return (struct relay_handlers){on_started, on_closed, on_datagram, hub};
 }

@@ -9,15 +9,21 @@ bool hub_kick(struct hub *hub, struct bytes name)
 
     if (!session)
         return false;
-    connection_drop(session->connection, REASON_KICKED);
+    session_end(session, REASON_KICKED);
     return true;
 }
 
 uint32_t hub_expel(struct hub *hub, const struct prefix *range)
 {
     struct connection *connection;
+    struct session *session;
     uint32_t count = 0;
 
+    for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
+        if (prefix_holds(range, &session->peer.ip)) {
+            session_end(session, REASON_BANNED);
+            count++;
+        }
     for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
         if (prefix_holds(range, &connection->source.peer.ip)) {
             connection_drop(connection, REASON_BANNED);
@@ -34,7 +40,7 @@ void hub_drain(struct hub *hub, uint64_t within_ms)
     timer_after(hub->drain_timer, within_ms);
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
         if (!session->match) {
-            lobby_leave(hub_lobby(hub), session->player, REASON_SHUTDOWN);
+            session_leave(session, REASON_SHUTDOWN);
             hub_dispatch(hub);
         }
     hub_end_if_drained(hub);

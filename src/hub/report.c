@@ -19,24 +19,54 @@ void hub_count_limit(struct hub *hub, enum limit limit)
     hub->stats.limits_hit[limit]++;
 }
 
+static void describe_session(const struct session *session, struct player_info *info)
+{
+    const struct lobby *lobby = session->hub->lobby;
+
+    *info = (struct player_info){.number = session->number,
+                                 .connected = clock_unix_time_of(session->opened_ms),
+                                 .peer = session->peer,
+                                 .door = session->door,
+                                 .name = lobby_name_of(lobby, session->player),
+                                 .protocol = session->protocol,
+                                 .away = !session->connection};
+    info->has_game = lobby_game_of(lobby, session->player, &info->game);
+    info->ready = session->match && info->game.players[session->side].ready;
+}
+
+static void describe_connection(const struct connection *connection, struct player_info *info)
+{
+    if (connection->session)
+        describe_session(connection->session, info);
+    else
+        *info = (struct player_info){.number = connection->number,
+                                     .connected = clock_unix_time_of(connection->opened_ms),
+                                     .peer = connection->source.peer,
+                                     .door = connection->source.door};
+}
+
 bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info *info)
 {
-    const struct connection *connection = handle_next(&hub->connections, cursor);
+    enum {
+        AMONG_SESSIONS = 1 << 30
+    }; /* added to the cursor after the last connection */
+    const struct connection *connection =
+        *cursor < AMONG_SESSIONS ? handle_next(&hub->connections, cursor) : NULL;
+    const struct session *session;
 
-    if (!connection)
-        return false;
-    *info = (struct player_info){.number = connection->number,
-                                 .peer = connection->source.peer,
-                                 .door = connection->source.door,
-                                 .connected = clock_unix_time_of(connection->opened_ms)};
-
-    const struct session *session = connection->session;
-    if (session) {
-        info->name = lobby_name_of(hub->lobby, session->player);
-        info->has_game = lobby_game_of(hub->lobby, session->player, &info->game);
-        info->ready = session->match && info->game.players[session->side].ready;
+    if (connection) {
+        describe_connection(connection, info);
+        return true;
     }
-    return true;
+
+    uint32_t position = *cursor < AMONG_SESSIONS ? 0 : *cursor - AMONG_SESSIONS;
+    do
+        session = handle_next(&hub->sessions, &position);
+    while (session && session->connection);
+    *cursor = position + AMONG_SESSIONS;
+    if (session)
+        describe_session(session, info);
+    return session != NULL;
 }
 
 bool hub_next_game(const struct hub *hub, uint32_t *cursor, struct game_info *info)

@@ -1,134 +1,148 @@
-/* What each packet from a player does. */
+/* The table of what each packet from a player does and costs, and how a refusal is worded. */
+#include "base/text.h"
 #include "hub/internal.h"
 
-enum {
-    GAME_ID_RETRY_MS = 10
-};
-
-static enum outcome refuse(struct connection *connection, enum packet_type reply)
+/* Protocol 0 has few refusals, so others become the nearest that the game acts on. */
+static enum packet_type refusal_in_protocol_0(enum packet_type request, enum refusal refusal)
 {
-    connection_reply(connection, reply);
-    return HANDLED;
-}
-
-static bool is_allowed(const struct connection *connection, struct proposal proposal)
-{
-    proposal.ip = connection->source.peer.ip;
-    return policy_check(connection->hub->parts.policy, &proposal) == VERDICT_ALLOWED;
-}
-
-static enum outcome announce(struct connection *connection, const struct packet *packet)
-{
-    struct lobby *lobby = hub_lobby(connection->hub);
-
-    if (!is_allowed(connection, (struct proposal){.kind = PROPOSE_ANNOUNCE}))
-        return refuse(connection, PACKET_ALREADY_ANNOUNCED);
-    switch (lobby_announce(lobby, connection->session->player, packet->announce.scenario)) {
-    case LOBBY_OK:
-        return HANDLED;
-    case LOBBY_HAS_GAME:
-        return refuse(connection, PACKET_ALREADY_ANNOUNCED);
-    case LOBBY_NO_GAME_ID:
-        return connection_retry_in(connection, GAME_ID_RETRY_MS);
-    default:
-        connection_drop(connection, REASON_NO_MEMORY);
-        return HANDLED;
-    }
-}
-
-static enum outcome join(struct connection *connection, const struct packet *packet)
-{
-    static const enum packet_type refusals[] = {
-        [LOBBY_HAS_GAME] = PACKET_ALREADY_HAS_GAME,
-        [LOBBY_NO_SUCH_GAME] = PACKET_INVALID_GAME,
-        [LOBBY_GAME_FULL] = PACKET_GAME_FULL,
+    static const enum packet_type exact[REFUSAL_COUNT] = {
+        [REFUSED_UNKNOWN_REQUEST] = PACKET_INVALID_PROTOCOL,
+        [REFUSED_LOGGED_IN] = PACKET_ALREADY_LOGGED_IN,
+        [REFUSED_WRONG_PASSWORD] = PACKET_INVALID_PASSWORD,
+        [REFUSED_INVALID_NAME] = PACKET_INVALID_NAME,
+        [REFUSED_NAME_TAKEN] = PACKET_NAME_TAKEN,
+        [REFUSED_HAS_GAME] = PACKET_ALREADY_HAS_GAME,
+        [REFUSED_NO_GAME] = PACKET_NO_GAME,
+        [REFUSED_GAME_FULL] = PACKET_GAME_FULL,
     };
-    struct lobby *lobby = hub_lobby(connection->hub);
-    if (!is_allowed(connection, (struct proposal){.kind = PROPOSE_JOIN}))
-        return refuse(connection, PACKET_INVALID_GAME);
 
-    enum lobby_result result = lobby_join(lobby, connection->session->player, packet->join.game);
-    return result == LOBBY_OK ? HANDLED : refuse(connection, refusals[result]);
+    if (request == PACKET_ANNOUNCE)
+        return PACKET_ALREADY_ANNOUNCED;
+    if (exact[refusal] != 0)
+        return exact[refusal];
+    return request == PACKET_LOGIN ? PACKET_SERVER_FULL : PACKET_INVALID_GAME;
 }
 
-static enum outcome leave(struct connection *connection, const struct packet *packet UNUSED)
+struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum refusal refusal,
+                             const char *detail)
 {
-    if (lobby_leave(hub_lobby(connection->hub), connection->session->player, REASON_LEFT) !=
-        LOBBY_OK)
-        connection_reply(connection, PACKET_NO_GAME);
+    struct bytes reason = bytes_of(detail ? detail : refusal_text(refusal));
+
+    if (protocol != PROTOCOL_2)
+        return (struct packet){.type = refusal_in_protocol_0(request, refusal)};
+    return (struct packet){.type = PACKET_ERROR,
+                           .error = {(uint16_t)request, (uint16_t)refusal, reason}};
+}
+
+enum outcome request_answer(struct connection *connection, const struct packet *request,
+                            enum refusal refusal)
+{
+    if (refusal) {
+        struct packet reply =
+            refusal_packet(connection->session->protocol, request->type, refusal, NULL);
+        session_send(connection->session, &reply);
+    }
     return HANDLED;
 }
 
-static enum outcome ready(struct connection *connection, const struct packet *packet UNUSED)
+static enum outcome unknown_request(struct connection *connection, const struct packet *packet)
 {
-    lobby_ready(hub_lobby(connection->hub), connection->session->player);
+    return request_answer(connection, packet, REFUSED_UNKNOWN_REQUEST);
+}
+
+static enum outcome goodbye_request(struct connection *connection,
+                                    const struct packet *packet UNUSED)
+{
+    connection_drop(connection, REASON_LEFT);
     return HANDLED;
 }
 
-static enum outcome data(struct connection *connection, const struct packet *packet)
+static enum outcome get_resource_request(struct connection *connection, const struct packet *packet)
 {
-    struct session *opponent = session_opponent(connection->session);
+    return connection_download(connection,
+                               &(struct download_request){.name = packet->get_resource.name});
+}
 
-    if (opponent && session_is_congested(opponent))
-        return WAITING;
-    if (opponent)
-        session_send(opponent, packet);
+static enum outcome fetch_request(struct connection *connection, const struct packet *packet)
+{
+    const struct match *match = connection->session->match;
+    const struct map *map = match && match->push ? map_push_map(match->push) : NULL;
+    struct download_request request = {DOWNLOAD_FETCH, packet->fetch.id,     packet->fetch.name,
+                                       NULL,           packet->fetch.offset, packet->fetch.version};
+
+    if (map && bytes_equal(text_trim(request.name), bytes_of(map->name)))
+        request.file = map->file;
+    return connection_download(connection, &request);
+}
+
+static enum outcome cancel_fetch_request(struct connection *connection, const struct packet *packet)
+{
+    downloads_cancel(&connection->downloads, packet->cancel_fetch.id);
     return HANDLED;
 }
 
-static enum outcome get_resource(struct connection *connection, const struct packet *packet)
-{
-    if (downloads_add(&connection->downloads, packet->get_resource.name))
-        connection_continue_downloads(connection);
-    else
-        connection_drop(connection, REASON_NO_MEMORY);
-    return HANDLED;
-}
-
-static enum outcome keep_alive(struct connection *connection UNUSED,
-                               const struct packet *packet UNUSED)
-{
-    return HANDLED;
-}
-
-enum cost {
-    FREE,
-    LOBBY_REQUEST,
-    DOWNLOAD
+struct request {
+    request_handler *handle;
+    enum {
+        IN_0 = 1,
+        IN_2 = 2,
+        IN_BOTH = IN_0 | IN_2
+    } protocols;
+    enum cost {
+        FREE,
+        LOBBY_REQUEST,
+        DOWNLOAD
+    } cost;
 };
 
-/* Types that are not listed are the server's own, and are ignored. */
-static const struct request {
-    enum outcome (*handle)(struct connection *connection, const struct packet *packet);
-    enum cost cost;
-    bool open_to_all; /* needs no login */
-} requests[PACKET_TYPE_COUNT] = {
-    [PACKET_LOGIN] = {login_request, LOBBY_REQUEST, .open_to_all = true},
-    [PACKET_ANNOUNCE] = {announce, .cost = LOBBY_REQUEST},
-    [PACKET_LEAVE] = {leave, .cost = LOBBY_REQUEST},
-    [PACKET_JOIN] = {join, .cost = LOBBY_REQUEST},
-    [PACKET_DATA] = {data, .cost = FREE},
-    [PACKET_READY_TO_START] = {ready, .cost = LOBBY_REQUEST},
-    [PACKET_GET_RESOURCE] = {get_resource, .cost = DOWNLOAD},
-    [PACKET_KEEP_ALIVE] = {keep_alive, FREE, .open_to_all = true},
+/* clang-format off */
+static const struct request requests[PACKET_TYPE_COUNT] = {
+    [PACKET_LOGIN]            = {login_request,        IN_BOTH, LOBBY_REQUEST},
+    [PACKET_KEEP_ALIVE]       = {keep_alive_request,   IN_BOTH, FREE},
+    [PACKET_ACK]              = {ack_request,          IN_2,    FREE},
+    [PACKET_GOODBYE]          = {goodbye_request,      IN_2,    FREE},
+
+    [PACKET_ANNOUNCE]         = {announce_request,     IN_BOTH, LOBBY_REQUEST},
+    [PACKET_ANNOUNCE_PRIVATE] = {announce_request,     IN_2,    LOBBY_REQUEST},
+    [PACKET_JOIN]             = {join_request,         IN_BOTH, LOBBY_REQUEST},
+    [PACKET_JOIN_PRIVATE]     = {join_private_request, IN_2,    LOBBY_REQUEST},
+    [PACKET_QUICK_MATCH]      = {quick_match_request,  IN_2,    LOBBY_REQUEST},
+    [PACKET_CANCEL]           = {cancel_request,       IN_2,    LOBBY_REQUEST},
+    [PACKET_LEAVE]            = {leave_request,        IN_BOTH, LOBBY_REQUEST},
+    [PACKET_SET_LIST]         = {set_list_request,     IN_2,    LOBBY_REQUEST},
+    [PACKET_CHAT]             = {chat_request,         IN_2,    LOBBY_REQUEST},
+
+    [PACKET_DATA]             = {data_request,         IN_BOTH, FREE},
+    [PACKET_READY_TO_START]   = {ready_request,        IN_BOTH, LOBBY_REQUEST},
+    [PACKET_HAVE_MAP]         = {have_map_request,     IN_2,    FREE},
+    [PACKET_DATAGRAM]         = {datagram_request,     IN_2,    FREE},
+    [PACKET_UNBIND]           = {unbind_request,       IN_2,    FREE},
+    [PACKET_LINK]             = {link_request,         IN_2,    LOBBY_REQUEST},
+
+    [PACKET_GET_RESOURCE]     = {get_resource_request, IN_0,    DOWNLOAD},
+    [PACKET_FETCH]            = {fetch_request,        IN_2,    DOWNLOAD},
+    [PACKET_CANCEL_FETCH]     = {cancel_fetch_request, IN_2,    FREE},
 };
+/* clang-format on */
 
-bool request_is_known(enum packet_type type)
+/* NULL if the packet is to be ignored. */
+static const struct request *find_request(const struct session *session, uint16_t type)
 {
-    return requests[type].handle != NULL;
+    static const struct request unknown = {unknown_request, IN_2, LOBBY_REQUEST};
+    bool in_2 = session && session->protocol == PROTOCOL_2;
+
+    if (type < PACKET_TYPE_COUNT && (requests[type].protocols & (in_2 ? IN_2 : IN_0)))
+        return &requests[type];
+    return in_2 && packet_is_numbered(type) ? &unknown : NULL;
 }
 
-bool request_is_open_to_all(enum packet_type type)
+/* Whether the answer would have room. A join can add a download too: its map. */
+static bool has_room(const struct connection *connection)
 {
-    return requests[type].open_to_all;
-}
+    size_t backlog = connection->session ? session_backlog(connection->session)
+                                         : stream_queued(connection->stream);
 
-/* Whether the answer would have room. */
-static bool has_room(const struct connection *connection, enum cost cost)
-{
-    if (cost == DOWNLOAD)
-        return connection->downloads.count < DOWNLOADS_MAX_WAITING;
-    return cost == FREE || stream_queued(connection->stream) < FLOODED_BYTES;
+    return backlog < FLOODED_BYTES && connection->downloads.count < DOWNLOADS_MAX_WAITING;
 }
 
 /* Takes the cost, or returns how long until it can be taken. */
@@ -138,25 +152,37 @@ static uint64_t charge(struct connection *connection, enum cost cost)
     struct rate *rate = cost == DOWNLOAD ? &connection->download_rate : &connection->request_rate;
     struct rate_limit limit = {
         cost == DOWNLOAD ? settings->downloads_per_second : settings->requests_per_second, 1000};
-    uint64_t wait_ms = rate_wait_ms(*rate, limit, connection->heard_ms);
 
-    if (wait_ms == 0)
-        rate_spend(rate, limit, connection->heard_ms);
-    return wait_ms;
+    return rate_take(rate, limit, connection->heard_ms)
+               ? 0
+               : rate_wait_ms(*rate, limit, connection->heard_ms);
 }
 
-enum outcome request_handle(struct connection *connection, const struct packet *packet)
+/* What follows a login or a join waits for its answer, but for what keeps the connection alive. */
+static bool is_held_back(const struct session *session, uint16_t type)
 {
-    const struct request *request = &requests[packet->type];
-    const struct session *session = connection->session;
+    return session && type != PACKET_KEEP_ALIVE && type != PACKET_ACK &&
+           lobby_is_pending(session->hub->lobby, session->player);
+}
 
-    if ((session && lobby_is_pending(connection->hub->lobby, session->player)) ||
-        !has_room(connection, request->cost))
+enum outcome request_handle(struct connection *connection, const struct frame *frame)
+{
+    const struct request *request = find_request(connection->session, frame->type);
+    struct packet packet = {.type = frame->type};
+
+    if (!request)
+        return HANDLED;
+    if (request->handle != unknown_request && !packet_decode(frame, &packet)) {
+        connection_drop(connection, REASON_SHORT_PACKET);
+        return HANDLED;
+    }
+    if (is_held_back(connection->session, frame->type) ||
+        (request->cost != FREE && !has_room(connection)))
         return WAITING;
 
     uint64_t wait_ms = request->cost == FREE ? 0 : charge(connection, request->cost);
     if (wait_ms > 0)
         return connection_slow_down(
             connection, request->cost == DOWNLOAD ? LIMIT_DOWNLOADS : LIMIT_REQUESTS, wait_ms);
-    return request->handle ? request->handle(connection, packet) : HANDLED;
+    return request->handle(connection, &packet);
 }

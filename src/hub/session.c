@@ -1,42 +1,97 @@
 /* A logged-in player, between the lobby and a connection. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/timer.h"
 #include "hub/internal.h"
+
+/* Beside a part of a download, this much is a fraction of a second of datagrams. */
+#define LOSSY_BYTES (128 * KIB)
+
+struct label session_label(const struct session *session)
+{
+    struct bytes name = bytes_of(lobby_name_of(session->hub->lobby, session->player));
+    struct label label;
+
+    snprintf(label.text, sizeof label.text, "player %" PRIu64 " %s from %s", session->number,
+             text_quote(name).text, address_format(&session->peer).text);
+    return label;
+}
 
 static void session_free(struct session *session)
 {
     if (session->self != NO_HANDLE)
         handle_remove(&session->hub->sessions, session->self);
+    event_discard(session->grace_timer);
+    journal_clear(&session->journal);
     free(session);
 }
 
-enum lobby_result session_open(struct connection *connection, struct bytes name)
+void session_attach(struct session *session, struct connection *connection)
+{
+    connection->session = session;
+    session->connection = connection;
+    session->peer = connection->source.peer;
+    session->door = connection->source.door;
+}
+
+enum refusal session_open(struct connection *connection, const struct session *draft,
+                          struct bytes name, struct list_filter filter)
 {
     struct hub *hub = connection->hub;
     struct session *session = malloc(sizeof *session);
-    enum lobby_result result = LOBBY_NO_MEMORY;
+    enum refusal refusal = REFUSED_NO_ROOM;
 
     if (!session)
-        return result;
-    *session = (struct session){
-        .hub = hub, .self = handle_add(&hub->sessions, session), .connection = connection};
+        return refusal;
+    *session = *draft;
+    session->hub = hub;
+    session->self = handle_add(&hub->sessions, session);
+    session->number = connection->number;
+    session->opened_ms = connection->opened_ms;
+    if (session_can_resume(session))
+        random_fill(session->secret, sizeof session->secret);
 
-    struct lobby_login login = {.name = name, .owner = session->self, .number = connection->number};
+    struct lobby_login login = {name, session->self, session->number, filter};
     if (session->self != NO_HANDLE)
-        result = lobby_login(hub_lobby(hub), &login, &session->player);
-    if (result == LOBBY_OK)
-        connection->session = session;
-    else
+        refusal = lobby_login(hub_lobby(hub), &login, &session->player);
+    if (refusal)
         session_free(session);
-    return result;
+    else
+        session_attach(session, connection);
+    return refusal;
 }
 
-void session_close(struct session *session, enum reason reason)
+static void say_goodbye(struct session *session, enum reason reason)
+{
+    struct packet goodbye = {.type = PACKET_GOODBYE,
+                             .goodbye = {(uint16_t)reason, bytes_of(reason_text(reason))}};
+
+    if (!session->connection) {
+        session->hub->stats.away--;
+        log_activity("sessions given up", "%s logged out: %s", session_label(session).text,
+                     reason_text(reason));
+        return;
+    }
+    if (session->protocol == PROTOCOL_2)
+        connection_send(session->connection, &goodbye);
+    connection_close(session->connection, reason);
+}
+
+void session_end(struct session *session, enum reason reason)
 {
     struct hub *hub = session->hub;
+    struct match *match = session->match;
 
-    if (session->match)
-        session->match->sessions[session->side] = NULL;
+    if (match) {
+        match->record.links[session->side] = link_of(session);
+        match->sessions[session->side] = NULL;
+    }
+    say_goodbye(session, reason);
     lobby_logout(hub_lobby(hub), session->player, reason);
     session_free(session);
     hub_dispatch(hub);
@@ -47,30 +102,81 @@ struct session *session_opponent(const struct session *session)
     return session->match ? session->match->sessions[other_side(session->side)] : NULL;
 }
 
-bool session_is_congested(const struct session *session)
+size_t session_backlog(const struct session *session)
 {
-    return stream_queued(session->connection->stream) >= CONGESTED_BYTES;
+    size_t unsent = session->connection ? stream_queued(session->connection->stream) : 0;
+
+    return MAX(unsent, session->journal.kept.size);
 }
 
 /* News that piled up for a slow reader would hold up the Data behind it. */
 static bool is_backed_up(const struct session *session)
 {
-    return session_is_congested(session) || stream_is_blocked(session->connection->stream);
+    return !session->connection || stream_is_blocked(session->connection->stream) ||
+           session_backlog(session) >= CONGESTED_BYTES;
+}
+
+/* A packet that is lost for lack of memory leaves a gap, so the session must not go on. */
+static void forfeit(struct session *session)
+{
+    session->capabilities &= ~(uint32_t)CAN_RESUME;
+    journal_clear(&session->journal);
+    if (session->connection)
+        stream_abandon(session->connection->stream, REASON_NO_MEMORY);
+}
+
+static void send_numbered(struct session *session, const struct packet *packet)
+{
+    struct bytes bytes = journal_keep(&session->journal, packet);
+
+    if (bytes.size == 0)
+        forfeit(session);
+    if (!session->connection)
+        return;
+    connection_write(session->connection, bytes);
+    if (session->stuck_ms == 0 && session->journal.kept.size >= CONGESTED_BYTES) {
+        session->stuck_ms = clock_ms();
+        connection_watch(session->connection);
+    }
 }
 
 void session_send(struct session *session, const struct packet *packet)
 {
-    connection_send(session->connection, packet);
+    if (session_can_resume(session) && packet_is_numbered(packet->type))
+        send_numbered(session, packet);
+    else if (session->connection)
+        connection_send(session->connection, packet);
     if (is_backed_up(session))
         lobby_set_backed_up(session->hub->lobby, session->player, true);
 }
 
-void session_on_sent(struct session *session)
+void session_reply(struct session *session, enum packet_type type)
+{
+    session_send(session, &(struct packet){.type = type});
+}
+
+bool session_offer(struct session *session, const struct packet *packet)
+{
+    if (!session->connection || stream_queued(session->connection->stream) >= LOSSY_BYTES)
+        return false;
+    connection_send(session->connection, packet);
+    return true;
+}
+
+void session_wake(struct session *session)
+{
+    if (!session->connection)
+        return;
+    session_acknowledge(session);
+    connection_wake(session->connection);
+}
+
+void session_on_progress(struct session *session)
 {
     struct session *opponent = session_opponent(session);
 
-    if (opponent && !session_is_congested(session))
-        connection_wake(opponent->connection);
+    if (opponent && session_backlog(session) < CONGESTED_BYTES)
+        session_wake(opponent);
     lobby_set_backed_up(hub_lobby(session->hub), session->player, is_backed_up(session));
     hub_dispatch(session->hub);
 }

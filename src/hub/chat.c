@@ -1,0 +1,75 @@
+/* Chat to the opponent, to the lobby, and from the operator. */
+#include "base/text.h"
+#include "hub/internal.h"
+
+/* Each message to the lobby costs a packet for every player, so a larger lobby gets fewer. */
+enum {
+    LOBBY_DELIVERIES_PER_SECOND = 5000
+};
+
+static uint32_t broadcast(struct hub *hub, const struct packet *message)
+{
+    bool even_if_away = message->chat.channel == CHANNEL_OPERATOR;
+    struct session *session;
+    uint32_t count = 0;
+
+    for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
+        if (session->protocol == PROTOCOL_2 && (session->connection || even_if_away) &&
+            session_backlog(session) < CONGESTED_BYTES) {
+            session_send(session, message);
+            count++;
+        }
+    return count;
+}
+
+uint32_t hub_say(struct hub *hub, struct bytes text)
+{
+    return broadcast(hub, &(struct packet){.type = PACKET_CHAT_MESSAGE,
+                                           .chat = {CHANNEL_OPERATOR, .text = text}});
+}
+
+static bool is_within_limits(struct session *session, uint8_t channel)
+{
+    struct hub *hub = session->hub;
+    struct rate_limit own = {hub->settings.chats_per_minute, 60000};
+    struct rate_limit shared = {MAX(1, LOBBY_DELIVERIES_PER_SECOND / hub->sessions.count), 1000};
+
+    return rate_take(&session->chat_rate, own, clock_ms()) &&
+           (channel != CHANNEL_LOBBY || rate_take(&hub->lobby_chat_rate, shared, clock_ms()));
+}
+
+static enum refusal check(struct session *session, const struct packet *packet)
+{
+    const struct session *opponent = session_opponent(session);
+    uint8_t channel = packet->chat.channel;
+
+    if (channel > CHANNEL_LOBBY || !text_is_presentable(packet->chat.text, CHAT_MAX_CHARACTERS))
+        return REFUSED_BAD_VALUE;
+    if (channel == CHANNEL_OPPONENT && !opponent)
+        return REFUSED_NO_GAME;
+    if (channel == CHANNEL_OPPONENT && opponent->protocol != PROTOCOL_2)
+        return REFUSED_BY_OPPONENTS_PROTOCOL;
+    if (is_within_limits(session, channel))
+        return NOT_REFUSED;
+    hub_count_limit(session->hub, LIMIT_CHAT);
+    return REFUSED_TOO_OFTEN;
+}
+
+enum outcome chat_request(struct connection *connection, const struct packet *packet)
+{
+    struct session *session = connection->session;
+    struct bytes sender = bytes_of(lobby_name_of(session->hub->lobby, session->player));
+    struct packet message = {.type = PACKET_CHAT_MESSAGE,
+                             .chat = {packet->chat.channel, sender, packet->chat.text}};
+    bool to_opponent = packet->chat.channel == CHANNEL_OPPONENT;
+
+    if (to_opponent && !opponent_has_room(session))
+        return WAITING;
+
+    enum refusal refusal = check(session, packet);
+    if (!refusal && to_opponent)
+        session_send(session_opponent(session), &message);
+    else if (!refusal)
+        broadcast(session->hub, &message);
+    return request_answer(connection, packet, refusal);
+}

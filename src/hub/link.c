@@ -1,0 +1,60 @@
+/* Link quality. A protocol-2 player reports its own; for protocol 0 there is only what TCP knows.
+ */
+#include <linux/tcp.h>
+
+#include "hub/internal.h"
+
+enum {
+    ALL_LOST = 10000
+};
+
+static bool measure_tcp(const struct connection *connection, struct link_quality *quality)
+{
+    struct tcp_info tcp = {0};
+    socklen_t size = sizeof tcp;
+
+    if (getsockopt(stream_socket(connection->stream), IPPROTO_TCP, TCP_INFO, &tcp, &size) != 0)
+        return false;
+
+    uint64_t loss = (uint64_t)tcp.tcpi_total_retrans * ALL_LOST / MAX(tcp.tcpi_segs_out, 1);
+    *quality = (struct link_quality){tcp.tcpi_rtt, tcp.tcpi_rttvar, (uint16_t)MIN(loss, ALL_LOST),
+                                     ROUTE_TCP};
+    return true;
+}
+
+struct player_link link_of(const struct session *session)
+{
+    struct player_link link = session->match->record.links[session->side];
+
+    link.protocol = session->protocol;
+    link.away = !session->connection;
+
+    /* Behind a proxy, TCP knows only the way to the proxy. */
+    if (session->protocol == PROTOCOL_0 && session->connection && session->door != DOOR_PROXY)
+        link.measured = measure_tcp(session->connection, &link.quality);
+    return link;
+}
+
+enum outcome link_request(struct connection *connection, const struct packet *packet)
+{
+    struct session *session = connection->session;
+    const struct session *opponent = session_opponent(session);
+
+    if (!opponent)
+        return HANDLED;
+
+    struct player_link *own = &session->match->record.links[session->side];
+    own->measured = true;
+    own->quality = packet->link;
+    own->quality.loss = MIN(packet->link.loss, ALL_LOST);
+
+    struct player_link theirs = link_of(opponent);
+    if (theirs.measured)
+        session_offer(session, &(struct packet){.type = PACKET_LINK, .link = theirs.quality});
+    return HANDLED;
+}
+
+struct player_link hub_link(const struct hub *hub, const struct game_info *game, enum side side)
+{
+    return link_of(handle_get(&hub->sessions, game->players[side].owner));
+}

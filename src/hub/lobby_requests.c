@@ -1,0 +1,123 @@
+/* Requests that find a match, or give it up. */
+#include "base/random.h"
+#include "hub/internal.h"
+
+enum {
+    GAME_ID_RETRY_MS = 10
+};
+
+static enum refusal check_policy(const struct connection *connection)
+{
+    struct proposal proposal = {.kind = PROPOSE_GAME, .ip = connection->source.peer.ip};
+
+    return policy_check(connection->hub->parts.policy, &proposal);
+}
+
+static uint64_t new_invite(void)
+{
+    uint64_t random;
+
+    random_fill(&random, sizeof random);
+    return invite_from(random);
+}
+
+enum outcome announce_request(struct connection *connection, const struct packet *packet)
+{
+    uint64_t invite = packet->type == PACKET_ANNOUNCE_PRIVATE ? new_invite() : NO_INVITE;
+    enum refusal refusal = check_policy(connection);
+
+    if (!refusal)
+        refusal = lobby_announce(hub_lobby(connection->hub), connection->session->player,
+                                 packet->announce.scenario, invite);
+    if (refusal == REFUSED_TOO_OFTEN)
+        return connection_retry_in(connection, GAME_ID_RETRY_MS);
+    return request_answer(connection, packet, refusal);
+}
+
+enum outcome join_request(struct connection *connection, const struct packet *packet)
+{
+    enum refusal refusal = check_policy(connection);
+
+    if (!refusal)
+        refusal =
+            lobby_join(hub_lobby(connection->hub), connection->session->player, packet->join.game);
+    return request_answer(connection, packet, refusal);
+}
+
+/* Wrong codes count against the address too, or logging in again would forgive them. */
+enum outcome join_private_request(struct connection *connection, const struct packet *packet)
+{
+    struct hub *hub = connection->hub;
+    struct origin *origin = connection->source.origin;
+    struct rate *own = &connection->session->code_guesses;
+    struct rate_limit limit = {hub->settings.code_guesses_per_minute, 60000};
+    uint64_t now = clock_ms();
+
+    if (rate_wait_ms(*own, limit, now) > 0 ||
+        (origin && rate_wait_ms(origin->code_guesses, limit, now) > 0)) {
+        hub_count_limit(hub, LIMIT_WRONG_CODES);
+        return request_answer(connection, packet, REFUSED_TOO_OFTEN);
+    }
+
+    enum refusal refusal = check_policy(connection);
+    if (!refusal)
+        refusal = lobby_join_private(hub_lobby(hub), connection->session->player,
+                                     invite_parse(packet->join_private.code));
+    if (refusal == REFUSED_NO_SUCH_GAME) {
+        rate_spend(own, limit, now);
+        if (origin)
+            rate_spend(&origin->code_guesses, limit, now);
+    }
+    return request_answer(connection, packet, refusal);
+}
+
+enum outcome quick_match_request(struct connection *connection, const struct packet *packet)
+{
+    struct session *session = connection->session;
+    struct lobby_search wish = {packet->quick_match.scenario, packet->quick_match.build,
+                                session->rated || packet->quick_match.rated,
+                                session->rated ? session->rating : packet->quick_match.rating};
+    enum refusal refusal = check_policy(connection);
+
+    if (!refusal)
+        refusal = lobby_search(hub_lobby(connection->hub), session->player, &wish);
+    if (!refusal)
+        session_reply(session, PACKET_SEARCHING);
+    return request_answer(connection, packet, refusal);
+}
+
+enum outcome leave_request(struct connection *connection, const struct packet *packet)
+{
+    return request_answer(connection, packet, session_leave(connection->session, REASON_LEFT));
+}
+
+enum outcome cancel_request(struct connection *connection, const struct packet *packet)
+{
+    return connection->session->match ? request_answer(connection, packet, REFUSED_HAS_GAME)
+                                      : leave_request(connection, packet);
+}
+
+enum refusal session_leave(struct session *session, enum reason reason)
+{
+    enum refusal refusal = lobby_leave(hub_lobby(session->hub), session->player, reason);
+
+    if (!refusal && !session->match && session->protocol == PROTOCOL_2)
+        session_reply(session, PACKET_CANCELLED);
+    return refusal;
+}
+
+bool list_filter_from(uint8_t list, uint16_t scenario, struct list_filter *filter)
+{
+    *filter = (struct list_filter){list, scenario};
+    return list <= LIST_NONE;
+}
+
+enum outcome set_list_request(struct connection *connection, const struct packet *packet)
+{
+    struct list_filter filter;
+
+    if (!list_filter_from(packet->set_list.list, packet->set_list.scenario, &filter))
+        return request_answer(connection, packet, REFUSED_BAD_VALUE);
+    lobby_set_filter(hub_lobby(connection->hub), connection->session->player, filter);
+    return HANDLED;
+}

@@ -1,0 +1,51 @@
+/* Requests during a match. Outside one they are ignored: they crossed its end on the wire. */
+#include "hub/internal.h"
+
+bool opponent_has_room(const struct session *session)
+{
+    const struct session *opponent = session_opponent(session);
+
+    return !opponent || session_backlog(opponent) <
+                            (session_can_resume(session) ? OVERRUN_BYTES : CONGESTED_BYTES);
+}
+
+enum outcome data_request(struct connection *connection, const struct packet *packet)
+{
+    struct session *opponent = session_opponent(connection->session);
+
+    if (!opponent_has_room(connection->session))
+        return WAITING;
+    if (opponent)
+        session_send(opponent, packet);
+    return HANDLED;
+}
+
+enum outcome ready_request(struct connection *connection, const struct packet *packet UNUSED)
+{
+    lobby_ready(hub_lobby(connection->hub), connection->session->player);
+    return HANDLED;
+}
+
+enum outcome have_map_request(struct connection *connection, const struct packet *packet UNUSED)
+{
+    lobby_have_map(hub_lobby(connection->hub), connection->session->player);
+    return HANDLED;
+}
+
+enum outcome datagram_request(struct connection *connection, const struct packet *packet)
+{
+    const struct session *session = connection->session;
+
+    if (session->match)
+        table_tunnel(session->match->table, session->side, packet->body);
+    return HANDLED;
+}
+
+enum outcome unbind_request(struct connection *connection, const struct packet *packet)
+{
+    const struct session *session = connection->session;
+
+    if (session->match)
+        table_unbind(session->match->table, session->side, packet->unbind.counter);
+    return HANDLED;
+}

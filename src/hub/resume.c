@@ -1,0 +1,187 @@
+/* Acknowledgements, going away and coming back. See "Resuming" in docs/protocol-2.md. */
+#include <openssl/crypto.h>
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "hub/internal.h"
+#include "wire/cursor.h"
+
+enum {
+    TOKEN_SIZE = sizeof(handle) + RESUME_SECRET_SIZE,
+    KEEP_ALIVES_PER_TIMEOUT = 4,
+    LONGEST_KEEP_ALIVE_MS = 5000,
+};
+
+void session_welcome(struct session *session)
+{
+    const struct hub_settings *settings = &session->hub->settings;
+    uint64_t timeout_ms = MIN(settings->idle_timeout_ms, settings->match_timeout_ms);
+    uint8_t token[TOKEN_SIZE];
+    struct writer writer = {token, sizeof token, 0};
+
+    if (session_can_resume(session)) {
+        write_number(&writer, session->self, sizeof(handle));
+        write_bytes(&writer, (struct bytes){session->secret, sizeof session->secret});
+    }
+
+    struct packet welcome = {
+        .type = PACKET_WELCOME,
+        .welcome = {.capabilities = session->capabilities,
+                    .name = bytes_of(lobby_name_of(session->hub->lobby, session->player)),
+                    .token = {token, writer.size},
+                    .received = session->journal.received,
+                    .grace_ms = (uint32_t)MIN(settings->grace_ms, UINT32_MAX),
+                    .keep_alive_ms = (uint32_t)MIN(howmany(timeout_ms, KEEP_ALIVES_PER_TIMEOUT),
+                                                   LONGEST_KEEP_ALIVE_MS)},
+    };
+    session_send(session, &welcome);
+}
+
+/* Acknowledgements */
+
+/* Holding them back is how a sender is slowed to the opponent's pace. */
+static bool may_acknowledge(const struct session *session)
+{
+    const struct session *opponent = session_opponent(session);
+
+    return !opponent || session_backlog(opponent) < CONGESTED_BYTES;
+}
+
+void session_acknowledge(struct session *session)
+{
+    if (!journal_owes_ack(&session->journal) || !may_acknowledge(session))
+        return;
+
+    struct packet ack = journal_ack(&session->journal);
+    session_send(session, &ack);
+}
+
+enum outcome keep_alive_request(struct connection *connection, const struct packet *packet UNUSED)
+{
+    struct session *session = connection->session;
+
+    if (!session || session->protocol != PROTOCOL_2 ||
+        stream_queued(connection->stream) >= FLOODED_BYTES)
+        return HANDLED;
+
+    struct packet ack = {.type = PACKET_ACK, .ack = {session->journal.acknowledged}};
+    if (may_acknowledge(session))
+        ack = journal_ack(&session->journal);
+    session_send(session, &ack);
+    return HANDLED;
+}
+
+static void restart_stall_clock(struct session *session)
+{
+    session->stuck_ms = session->journal.kept.size >= CONGESTED_BYTES ? clock_ms() : 0;
+}
+
+enum outcome ack_request(struct connection *connection, const struct packet *packet)
+{
+    struct session *session = connection->session;
+
+    if (!session_can_resume(session) || packet->ack.count == session->journal.confirmed)
+        return HANDLED;
+    if (!journal_confirm(&session->journal, packet->ack.count)) {
+        connection_drop(connection, REASON_BAD_ACK);
+        return HANDLED;
+    }
+    restart_stall_clock(session);
+    session_on_progress(session);
+    return HANDLED;
+}
+
+/* Going away */
+
+bool session_survives(const struct session *session, enum reason reason)
+{
+    bool link_failed = reason == REASON_CLOSED || reason == REASON_RESET ||
+                       reason == REASON_STALLED || reason == REASON_TLS_FAILED ||
+                       reason == REASON_IDLE_TIMEOUT || reason == REASON_MATCH_TIMEOUT;
+
+    return link_failed && session_can_resume(session);
+}
+
+static void tell_opponent(const struct session *session, enum packet_type type)
+{
+    struct session *opponent = session_opponent(session);
+
+    if (opponent && opponent->protocol == PROTOCOL_2)
+        session_reply(opponent, type);
+}
+
+static void count_drop(struct session *session)
+{
+    if (session->match)
+        session->match->record.links[session->side].drops++;
+}
+
+static void on_grace_over(evutil_socket_t fd UNUSED, short what UNUSED, void *session)
+{
+    session_end(session, REASON_NEVER_RETURNED);
+}
+
+void session_go_away(struct session *session)
+{
+    struct hub *hub = session->hub;
+
+    hub->stats.away++;
+    count_drop(session);
+    session->grace_timer = evtimer_new(hub->parts.loop, on_grace_over, session);
+    if (!session->grace_timer) {
+        session_end(session, REASON_NO_MEMORY);
+        return;
+    }
+    timer_after(session->grace_timer, hub->settings.grace_ms);
+    tell_opponent(session, PACKET_OPPONENT_AWAY);
+    lobby_set_away(hub_lobby(hub), session->player, true);
+    session_on_progress(session);
+}
+
+/* Coming back */
+
+static struct session *find_by_token(const struct hub *hub, struct bytes token)
+{
+    struct reader reader = {token, false};
+    struct session *session = handle_get(&hub->sessions, read_number(&reader, sizeof(handle)));
+
+    if (token.size != TOKEN_SIZE || !session_can_resume(session))
+        return NULL;
+    return CRYPTO_memcmp(reader.rest.data, session->secret, sizeof session->secret) == 0 ? session
+                                                                                         : NULL;
+}
+
+static void end_absence(struct session *session)
+{
+    session->hub->stats.away--;
+    event_free(session->grace_timer);
+    session->grace_timer = NULL;
+    tell_opponent(session, PACKET_OPPONENT_BACK);
+    lobby_set_away(hub_lobby(session->hub), session->player, false);
+}
+
+enum refusal session_resume(struct connection *connection, struct bytes token, uint32_t received)
+{
+    struct session *session = find_by_token(connection->hub, token);
+
+    if (!session || !journal_confirm(&session->journal, received))
+        return REFUSED_NO_SESSION;
+    if (session->connection) {
+        count_drop(session);
+        connection_close(session->connection, REASON_REPLACED);
+    } else {
+        end_absence(session);
+    }
+    session_attach(session, connection);
+    log_activity("resumes", "%s resumed", session_label(session).text);
+    session_welcome(session);
+    connection_write(connection, buffer_bytes(&session->journal.kept));
+
+    /* The last Ack may have been lost, and the player's window may be shut without it. */
+    session->journal.bytes_since_ack = JOURNAL_ACK_EVERY;
+    session_acknowledge(session);
+    restart_stall_clock(session);
+    connection_watch(connection);
+    session_on_progress(session);
+    return NOT_REFUSED;
+}
