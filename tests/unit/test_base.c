@@ -1,5 +1,7 @@
 #include "base/address.h"
 #include "base/handle.h"
+#include "base/invite.h"
+#include "base/ring.h"
 #include "base/siphash.h"
 #include "base/thread.h"
 #include "unit.h"
@@ -110,4 +112,39 @@ TEST(base, letters_reach_another_thread_in_order)
     }
     loop_thread_close(&thread);
     ck_assert_uint_eq(delivered_in_order, LETTERS);
+}
+
+TEST(base, an_invite_survives_being_typed_carelessly)
+{
+    uint64_t invite = invite_parse(BYTES("4K7W-M201"));
+    struct invite_text printed = invite_format(invite);
+
+    ck_assert_str_eq(printed.text, "4K7W-M201");
+    ck_assert_uint_eq(invite_parse(BYTES(" 4k 7w – n2ol\n")), invite);
+    ck_assert_uint_eq(invite_parse(BYTES("4K7W-M20")), NO_INVITE);
+    ck_assert_uint_eq(invite_parse(BYTES("4K7W-M2011")), NO_INVITE);
+    ck_assert_uint_eq(invite_parse(BYTES("4K7W-M20\0")), NO_INVITE);
+    ck_assert_uint_eq(invite_parse(bytes_of(invite_format(invite_from(UINT64_MAX)).text)),
+                      invite_from(UINT64_MAX));
+}
+
+TEST(base, a_ring_keeps_records_whole_around_its_end_and_refuses_when_full)
+{
+    static struct ring ring;
+    uint8_t body[1001];
+    uint32_t pushed = 0;
+    uint32_t popped = 0;
+    uint32_t head;
+    size_t size;
+
+    for (int round = 0; round < 3; round++) {
+        do
+            memset(body, (int)pushed, sizeof body);
+        while (ring_push(&ring, &pushed, sizeof pushed, (struct bytes){body, sizeof body}) &&
+               ++pushed);
+        while (ring_pop(&ring, &head, sizeof head, body, &size))
+            ck_assert(head == popped++ && size == sizeof body && body[0] == (uint8_t)head &&
+                      body[1000] == (uint8_t)head);
+    }
+    ck_assert_uint_eq(popped, 3 * (RING_SIZE / (sizeof size + sizeof head + sizeof body)));
 }

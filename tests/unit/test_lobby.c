@@ -149,3 +149,50 @@ TEST(lobby, nothing_is_left_when_all_have_gone)
     ck_assert(!lobby_next_game(lobby, &cursor, &info));
     ck_assert_uint_eq(lobby_deadline(lobby), NEVER);
 }
+
+TEST(lobby, a_private_game_opens_only_to_its_invite)
+{
+    open_lobby(3);
+    ck_assert_int_eq(lobby_announce(lobby, ann->id, 1, 77), NOT_REFUSED);
+    drain();
+    ck_assert_int_eq(lobby_announce(lobby, cat->id, 1, 77), REFUSED_TOO_OFTEN);
+    ck_assert_int_eq(join(bob, ann->game), REFUSED_NO_SUCH_GAME);
+    ck_assert_int_eq(lobby_join_private(lobby, bob->id, NO_INVITE), REFUSED_NO_SUCH_GAME);
+    ck_assert_int_eq(lobby_join_private(lobby, bob->id, 77), NOT_REFUSED);
+    drain();
+    assert_heard(bob, "began");
+    assert_heard(cat, "");
+}
+
+TEST(lobby, the_action_waits_for_both_maps)
+{
+    open_lobby(2);
+    seating = SEATS_UNANSWERED;
+    join(bob, announce(ann));
+    lobby_seats_opened(lobby, ann->game, true);
+    lobby_ready(lobby, ann->id);
+    lobby_ready(lobby, bob->id);
+    lobby_have_map(lobby, ann->id);
+    drain();
+    assert_heard(bob, "added began removed");
+    lobby_have_map(lobby, bob->id);
+    lobby_have_map(lobby, bob->id);
+    drain();
+    assert_heard(bob, "ready");
+}
+
+TEST(lobby, a_filter_brings_the_list_into_line)
+{
+    open_lobby(3);
+    announce(ann);
+    lobby_announce(lobby, bob->id, 8, NO_INVITE);
+    lobby_set_filter(lobby, cat->id, (struct list_filter){LIST_SCENARIO, 8});
+    drain();
+    ck_assert(!sees(cat, ann->game) && sees(cat, bob->game));
+    lobby_set_filter(lobby, cat->id, (struct list_filter){LIST_NONE, 8});
+    drain();
+    ck_assert_uint_eq(cat->view_size, 0);
+    lobby_set_filter(lobby, cat->id, (struct list_filter){LIST_ALL, 0});
+    drain();
+    ck_assert_uint_eq(cat->view_size, 2);
+}

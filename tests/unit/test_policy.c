@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "policy/origins.h"
 #include "policy/policy.h"
 #include "unit.h"
@@ -139,4 +141,22 @@ TEST(policy, the_memory_of_addresses_is_bounded)
     }
     ck_assert_uint_eq(HASH_CNT(by_prefix, origins.by_prefix), ORIGINS_MAX_IDLE);
     origins_clear(&origins);
+}
+
+TEST(policy, a_ticket_holds_until_it_expires_and_only_as_it_was_signed)
+{
+    struct ticket_key key = {.size = 32, .bytes = "0123456789abcdef0123456789abcdef"};
+    char *token = ticket_mint(&key, &(struct ticket){"añn?>", 1000, true, 1500});
+    struct ticket ticket;
+
+    ck_assert_ptr_null(ticket_verify(&key, bytes_of(token), 999, &ticket));
+    ck_assert_str_eq(ticket.name, "añn?>");
+    ck_assert(ticket.rated && ticket.rating == 1500);
+    ck_assert_str_eq(ticket_verify(&key, bytes_of(token), 1000, &ticket), "the ticket has expired");
+    for (char *letter = token; *letter; letter++) {
+        *letter ^= 1;
+        ck_assert_ptr_nonnull(ticket_verify(&key, bytes_of(token), 999, &ticket));
+        *letter ^= 1;
+    }
+    free(token);
 }
