@@ -1,3 +1,4 @@
+ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir)/src \
 	$(EVENT_CFLAGS) $(OPENSSL_CFLAGS) $(LOG4C_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) $(SECCOMP_CFLAGS)
 COMMON_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SAFETY_CFLAGS)
@@ -19,6 +20,7 @@ dist-hook:
 	$(LN_S) README $(distdir)/README.md
 
 include src/sources.mk
+include src/client/library.mk
 include src/tools/ctl.mk
 include etc/install.mk
 include man/man.mk

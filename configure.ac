@@ -6,6 +6,7 @@ AC_PREREQ([2.69])
 AC_INIT([imperium-server], [version_major.version_minor.version_extra])
 AC_CONFIG_SRCDIR([src/daemon/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
@@ -17,7 +18,7 @@ AC_DEFINE([VERSION_EXTRA], [version_extra], [The third part of the version.])
 AC_PROG_CC
 AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
-AC_PROG_RANLIB
+LT_INIT([disable-static])
 AC_PROG_LN_S
 
 dnl Libraries

@@ -6,11 +6,12 @@ TESTS += tests/unit/unit-tests
 endif
 
 tests_unit_unit_tests_CFLAGS = $(COMMON_CFLAGS) $(CHECK_CFLAGS)
-tests_unit_unit_tests_LDADD = $(SERVER_LIBS) $(CHECK_LIBS)
+tests_unit_unit_tests_LDADD = libclient.la $(SERVER_LIBS) $(CHECK_LIBS)
 tests_unit_unit_tests_SOURCES = \
 	tests/unit/main.c tests/unit/unit.h \
 	tests/unit/lobby_fixture.c tests/unit/lobby_fixture.h \
 	tests/unit/test_base.c \
+	tests/unit/test_client.c \
 	tests/unit/test_lobby.c \
 	tests/unit/test_news.c \
 	tests/unit/test_options.c \

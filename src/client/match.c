@@ -1,0 +1,222 @@
+/* A match: its messages, its datagrams, and the figures of its two links. */
+#include <assert.h>
+
+#include "client/internal.h"
+
+enum {
+    LINK_EVERY_MS = 1000,
+    FIRST_LINK_MS = 300
+};
+
+static_assert(IMPERIUM_MAX_DATAGRAM + SEAL_OVERHEAD == DATAGRAM_MAX, "a sealed datagram fits");
+
+/* From the server */
+
+static bool is_valid_beginning(const struct packet *packet)
+{
+    size_t key_size = packet->match_began.match_key.size;
+    size_t map_name_size = packet->match_began.map.size;
+
+    return packet->match_began.side <= 1 && packet->match_began.seat_key.size == KEY_SIZE &&
+           (key_size == 0 || key_size == KEY_SIZE) && map_name_size <= RESOURCE_MAX_NAME &&
+           (map_name_size == 0 || (packet->match_began.map_digest.size == DIGEST_SIZE &&
+                                   packet->match_began.map_size <= FETCH_MAX_SIZE));
+}
+
+static bool begin(struct imperium *client, const struct packet *packet)
+{
+    struct match *match = &client->match;
+
+    if (match->active || !is_valid_beginning(packet))
+        return false;
+    *match = (struct match){.active = true,
+                            .sealed = packet->match_began.match_key.size > 0,
+                            .opponent_protocol = packet->match_began.opponent_protocol,
+                            .link_due = now_ms() + FIRST_LINK_MS};
+    if (match->sealed &&
+        !seal_init(&match->seal, packet->match_began.match_key.data, packet->match_began.side)) {
+        seal_clear(&match->seal);
+        match->active = false;
+        client->events.starved = true;
+        return true;
+    }
+    route_open(client, packet->match_began.udp_port, packet->match_began.seat,
+               packet->match_began.seat_key.data);
+    NOTIFY(client, IMPERIUM_MATCH_BEGAN, .game = packet->match_began.game,
+           .scenario = packet->match_began.scenario, .number = packet->match_began.side,
+           .name = packet->match_began.opponent, .text = packet->match_began.map);
+    if (packet->match_began.map.size > 0)
+        downloads_get_map(client, packet->match_began.map, packet->match_began.map_digest.data,
+                          packet->match_began.map_size);
+    return true;
+}
+
+void match_clear(struct imperium *client)
+{
+    if (!client->match.active)
+        return;
+    downloads_drop_map(client);
+    route_close(client);
+    seal_clear(&client->match.seal);
+    client->match = (struct match){0};
+}
+
+static void take_in_match(struct imperium *client, const struct packet *packet)
+{
+    switch (packet->type) {
+    case PACKET_DATA:
+        NOTIFY(client, IMPERIUM_MESSAGE, .data = packet->body);
+        break;
+    case PACKET_DATAGRAM:
+        route_take_from_tcp(client, packet->body);
+        break;
+    case PACKET_LINK:
+        client->match.opponent_link = packet->link;
+        client->match.knows_opponent_link = true;
+        break;
+    case PACKET_MATCH_STARTED:
+        NOTIFY(client, IMPERIUM_MATCH_STARTED);
+        break;
+    case PACKET_OPPONENT_AWAY:
+        NOTIFY(client, IMPERIUM_OPPONENT_AWAY);
+        break;
+    case PACKET_OPPONENT_BACK:
+        NOTIFY(client, IMPERIUM_OPPONENT_BACK);
+        break;
+    case PACKET_MATCH_ENDED:
+        match_clear(client);
+        NOTIFY(client, IMPERIUM_MATCH_ENDED, .game = packet->match_ended.game,
+               .number = packet->match_ended.side, .code = packet->match_ended.code,
+               .text = packet->match_ended.reason);
+        break;
+    default:
+        break;
+    }
+}
+
+bool match_take(struct imperium *client, const struct packet *packet)
+{
+    if (packet->type == PACKET_MATCH_BEGAN)
+        return begin(client, packet);
+    if (client->match.active)
+        take_in_match(client, packet);
+    return true;
+}
+
+void match_take_datagram(struct imperium *client, struct bytes datagram)
+{
+    struct match *match = &client->match;
+    uint8_t opened[DATAGRAM_MAX];
+
+    if (datagram.data[0] != (match->sealed ? DATAGRAM_SEALED : DATAGRAM_DATA))
+        return;
+    if (!match->sealed)
+        NOTIFY(client, IMPERIUM_DATAGRAM, .data = bytes_after(datagram, 1));
+    else if (seal_open(&match->seal, datagram, opened))
+        NOTIFY(client, IMPERIUM_DATAGRAM, .data = {opened, datagram.size - SEAL_OVERHEAD});
+}
+
+/* From the application */
+
+static bool is_playing(const struct imperium *client)
+{
+    return client->match.active && session_takes_requests(client);
+}
+
+int32_t imperium_ready(struct imperium *client)
+{
+    if (!is_playing(client))
+        return IMPERIUM_E_STATE;
+    return session_request(client, &(struct packet){.type = PACKET_READY_TO_START});
+}
+
+int32_t imperium_send(struct imperium *client, const void *data, uint32_t size)
+{
+    if (size > IMPERIUM_MAX_MESSAGE || (size > 0 && !data))
+        return IMPERIUM_E_ARGUMENT;
+    if (!is_playing(client))
+        return IMPERIUM_E_STATE;
+    return session_request(client, &(struct packet){PACKET_DATA, .body = {data, size}});
+}
+
+int32_t imperium_send_datagram(struct imperium *client, const void *data, uint32_t size)
+{
+    struct match *match = &client->match;
+    uint8_t datagram[DATAGRAM_MAX];
+
+    if (size > IMPERIUM_MAX_DATAGRAM || (size > 0 && !data))
+        return IMPERIUM_E_ARGUMENT;
+    if (!is_playing(client))
+        return IMPERIUM_E_STATE;
+    if (!match->sealed) {
+        datagram[0] = DATAGRAM_DATA;
+        if (size > 0)
+            memcpy(datagram + 1, data, size);
+    } else if (!seal_wrap(&match->seal, (struct bytes){data, size}, datagram)) {
+        return IMPERIUM_E_SYSTEM;
+    }
+    route_send(client, (struct bytes){datagram, size + (match->sealed ? SEAL_OVERHEAD : 1U)});
+    return IMPERIUM_OK;
+}
+
+/* Link quality */
+
+static struct link_quality own_link(const struct route *route)
+{
+    struct link_quality link = meter_read(&route->meter, clock_us());
+
+    link.route = route->bound ? ROUTE_UDP : ROUTE_TCP;
+    return link;
+}
+
+/* `figure` counts from the round trip, in the order of enum imperium_figure. */
+static int64_t figure_of(struct link_quality link, int32_t figure)
+{
+    const int64_t figures[] = {link.round_trip_us, link.jitter_us, link.loss, link.route};
+
+    return figures[figure];
+}
+
+static int64_t match_figure(const struct match *match, int32_t figure)
+{
+    if (figure >= IMPERIUM_GET_ROUND_TRIP && figure <= IMPERIUM_GET_ROUTE &&
+        (match->route.meter.has_reading || figure == IMPERIUM_GET_ROUTE))
+        return figure_of(own_link(&match->route), figure - IMPERIUM_GET_ROUND_TRIP);
+    if (figure >= IMPERIUM_GET_OPPONENT_ROUND_TRIP && figure <= IMPERIUM_GET_OPPONENT_ROUTE &&
+        match->knows_opponent_link)
+        return figure_of(match->opponent_link, figure - IMPERIUM_GET_OPPONENT_ROUND_TRIP);
+    if (figure == IMPERIUM_GET_OPPONENT_PROTOCOL)
+        return match->opponent_protocol;
+    if (figure == IMPERIUM_GET_SEALED)
+        return match->sealed;
+    return figure == IMPERIUM_GET_UDP_PORT ? match->route.server.port : -1;
+}
+
+int64_t imperium_get(const struct imperium *client, int32_t figure)
+{
+    if (figure == IMPERIUM_GET_UNCONFIRMED)
+        return (int64_t)MAX(client->session.journal.kept.size,
+                            client->session.resumable ? 0 : client->channel.output.size);
+    return client->match.active ? match_figure(&client->match, figure) : -1;
+}
+
+void match_work(struct imperium *client)
+{
+    struct match *match = &client->match;
+
+    if (!match->active)
+        return;
+    route_work(client);
+    if (now_ms() < match->link_due)
+        return;
+    match->link_due = now_ms() + LINK_EVERY_MS;
+    if (match->route.meter.has_reading)
+        session_send(client, &(struct packet){PACKET_LINK, .link = own_link(&match->route)});
+}
+
+uint64_t match_deadline(const struct imperium *client)
+{
+    const struct match *match = &client->match;
+
+    return match->active ? MIN(match->link_due, route_deadline(&match->route)) : NEVER;
+}

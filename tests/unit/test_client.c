@@ -1,0 +1,143 @@
+/* The parts of libimperium that need no network. The vectors are those of docs/protocol-2.md. */
+#include <openssl/crypto.h>
+
+#include "client/events.h"
+#include "client/meter.h"
+#include "client/seal.h"
+#include "unit.h"
+
+static const uint8_t match_key[KEY_SIZE + 1] = " !\"#$%&'()*+,-./0123456789:;<=>?";
+
+static struct bytes from_hex(const char *hex, uint8_t out[static DATAGRAM_MAX])
+{
+    size_t size;
+
+    ck_assert(OPENSSL_hexstr2buf_ex(out, DATAGRAM_MAX, &size, hex, '\0'));
+    return (struct bytes){out, size};
+}
+
+static void assert_vector(uint8_t side, uint64_t number, struct bytes payload, const char *hex)
+{
+    uint8_t expected[DATAGRAM_MAX], sealed[DATAGRAM_MAX], opened[DATAGRAM_MAX];
+    struct bytes vector = from_hex(hex, expected);
+    struct seal sender, receiver;
+
+    ck_assert(seal_init(&sender, match_key, side) && seal_init(&receiver, match_key, !side));
+    for (uint64_t i = 0; i < number; i++)
+        ck_assert(seal_wrap(&sender, payload, sealed));
+    ck_assert(bytes_equal((struct bytes){sealed, payload.size + SEAL_OVERHEAD}, vector));
+    ck_assert(!seal_open(&sender, vector, opened));
+    ck_assert(seal_open(&receiver, vector, opened));
+    ck_assert(bytes_equal((struct bytes){opened, payload.size}, payload));
+    ck_assert(!seal_open(&receiver, vector, opened));
+    seal_clear(&sender);
+    seal_clear(&receiver);
+}
+
+TEST(seal, keeps_to_the_vectors)
+{
+    assert_vector(0, 1, BYTES("hello"),
+                  "080000000000000001c640e86559255ea65f59f166c44c7c9765e3e81f94");
+    assert_vector(1, 258, BYTES(""), "080000000000000102e330a00774ef076ed1a7a05afd87f265");
+}
+
+TEST(seal, a_changed_or_cut_datagram_neither_opens_nor_moves_the_window)
+{
+    uint8_t sealed[DATAGRAM_MAX], opened[DATAGRAM_MAX];
+    struct bytes datagram = {sealed, 5 + SEAL_OVERHEAD};
+    struct seal sender, receiver;
+
+    ck_assert(seal_init(&sender, match_key, 0) && seal_init(&receiver, match_key, 1));
+    ck_assert(seal_wrap(&sender, BYTES("hello"), sealed));
+    for (size_t bit = 0; bit < datagram.size * 8; bit++) {
+        sealed[bit / 8] ^= 1 << bit % 8;
+        ck_assert(!seal_open(&receiver, datagram, opened));
+        sealed[bit / 8] ^= 1 << bit % 8;
+    }
+    for (size_t size = 0; size < datagram.size; size++)
+        ck_assert(!seal_open(&receiver, (struct bytes){sealed, size}, opened));
+    ck_assert(seal_open(&receiver, datagram, opened));
+    seal_clear(&sender);
+    seal_clear(&receiver);
+}
+
+TEST(replay_window, has_exact_edges)
+{
+    struct replay_window window = {0};
+
+    ck_assert(!replay_admit(&window, 0));
+    ck_assert(replay_admit(&window, 5000));
+    ck_assert(!replay_admit(&window, 5000 - REPLAY_WINDOW));
+    ck_assert(replay_admit(&window, 5001 - REPLAY_WINDOW));
+    ck_assert(replay_admit(&window, UINT64_MAX));
+    ck_assert(!replay_admit(&window, UINT64_MAX));
+    ck_assert(replay_admit(&window, UINT64_MAX - 1));
+    ck_assert(!replay_admit(&window, 5001));
+}
+
+TEST(replay_window, agrees_with_a_perfect_memory)
+{
+    static bool seen[1 << 20];
+    struct replay_window window = {0};
+    uint64_t highest = 0;
+    uint32_t state = 1;
+
+    while (highest + 2000 < ARRAY_SIZE(seen)) {
+        state = state * 1664525 + 1013904223;
+        uint64_t ahead = state >> 24 == 0 ? 2000 : 20;
+        uint64_t number = highest + ahead - MIN(highest + ahead, (state >> 8) % 1200);
+        bool is_new = number > 0 && !seen[number] && number + REPLAY_WINDOW > highest;
+
+        if (replay_admit(&window, number) != is_new)
+            ck_abort_msg("number %zu after %zu", (size_t)number, (size_t)highest);
+        seen[number] = true;
+        highest = MAX(highest, number);
+    }
+    ck_assert_uint_eq(window.highest, highest);
+}
+
+TEST(meter, measures_delay_jitter_and_loss)
+{
+    struct meter meter = {0};
+    uint64_t now = 0;
+
+    for (uint32_t i = 0; i < 400; i++, now += 250000) {
+        uint32_t number = meter_ping(&meter, now);
+        if (i % 4 != 3)
+            ck_assert(meter_pong(&meter, number, now + 40000 + (i - i / 4) % 2 * UINT64_C(2000)));
+    }
+
+    struct link_quality link = meter_read(&meter, now + METER_LOST_US);
+    ck_assert_double_eq_tol(link.round_trip_us, 41000, 100);
+    ck_assert_double_eq_tol(link.jitter_us, 2000, 20);
+    ck_assert_uint_eq(link.loss, 2500);
+}
+
+TEST(meter, takes_each_answer_once_and_waits_before_it_counts_a_loss)
+{
+    struct meter meter = {0};
+
+    ck_assert(!meter_pong(&meter, 0, 0));
+    ck_assert(meter_pong(&meter, meter_ping(&meter, 0), 10));
+    ck_assert(!meter_pong(&meter, 0, 20));
+    meter_ping(&meter, 100);
+    ck_assert_uint_eq(meter_read(&meter, 200).loss, 0);
+    ck_assert_uint_eq(meter_read(&meter, 100 + METER_LOST_US).loss, 5000);
+    for (size_t i = 0; i < METER_PINGS; i++)
+        meter_ping(&meter, 300);
+    ck_assert(!meter_pong(&meter, 1, 400));
+}
+
+TEST(events, text_is_made_safe_and_data_is_not_touched)
+{
+    struct events events = {0};
+
+    events_add(&events, &(struct notice){.name = BYTES("a\0\x1b[\xff\xc2\x9b\xc3\xa9"),
+                                         .data = BYTES("\0\xff")});
+
+    const struct imperium_event *event = events_take(&events);
+    ck_assert_str_eq(event->name, "a??[??\xc3\xa9");
+    ck_assert_str_eq(event->text, "");
+    assert_bytes(((struct bytes){event->data, event->size + 1}), "\0\xff\0");
+    ck_assert_ptr_null(events_take(&events));
+}
