@@ -1,0 +1,98 @@
+"""A NAT between one client and the server, on loopback, that a test can make misbehave."""
+
+import contextlib
+import select
+import socket
+import threading
+
+from .protocol0 import HOST
+
+FRONT = "127.0.0.2"
+
+
+class Middlebox:
+    """
+    Passes TCP and UDP from `port` at FRONT to the same port at HOST.
+
+    cut_after         the connection ends, once, when `downloaded` reaches this many bytes
+    udp_up, udp_down  functions from a datagram to those that go on in its place
+    """
+
+    def __init__(self, port):
+        self.port, self.cut_after, self.downloaded = port, None, 0
+        self.udp_up = self.udp_down = lambda datagram: [datagram]
+        self._listener = socket.create_server((FRONT, port))
+        self._front, self._back = self._udp(FRONT, port), self._udp(HOST, 0)
+        self._peers, self._stalled, self._client = {}, [], None
+        self._lock, self._running = threading.RLock(), True
+        self._thread = threading.Thread(target=self._run)
+        self._thread.start()
+
+    @staticmethod
+    def _udp(*address):
+        made = socket.socket(type=socket.SOCK_DGRAM)
+        made.bind(address)
+        return made
+
+    def close(self):
+        self._running = False
+        self._thread.join()
+        for each in self._listener, self._front, self._back, *self._peers, *self._stalled:
+            each.close()
+
+    def stall(self):
+        """The present connections stay open, but pass nothing more."""
+        with self._lock:
+            self._stalled += self._peers
+            self._peers = {}
+
+    def cut(self):
+        with self._lock:
+            for each in self._peers:
+                each.close()
+            self._peers = {}
+
+    def move(self):
+        """Datagrams come from another port from now on."""
+        with self._lock:
+            self._stalled.append(self._back)
+            self._back = self._udp(HOST, 0)
+
+    def _run(self):
+        while self._running:
+            with self._lock:
+                watched = [self._listener, self._front, self._back, *self._peers]
+            with contextlib.suppress(OSError, ValueError):  # One was closed meanwhile.
+                for ready in select.select(watched, [], [], 0.02)[0]:
+                    with self._lock:
+                        self._serve(ready)
+
+    def _serve(self, ready):
+        if ready is self._listener:
+            near, far = ready.accept()[0], socket.create_connection((HOST, self.port))
+            self._peers |= {near: far, far: near}
+            for each in near, far:
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        elif ready is self._front:
+            datagram, self._client = ready.recvfrom(65536)
+            for each in self.udp_up(datagram):
+                self._back.sendto(each, (HOST, self.port))
+        elif ready is self._back:
+            for each in self.udp_down(ready.recv(65536)):
+                self._front.sendto(each, self._client)
+        elif ready in self._peers and not self._forward(ready):
+            other = self._peers.pop(ready)
+            self._peers.pop(other).close()
+            other.close()
+
+    def _forward(self, source):
+        with contextlib.suppress(OSError):
+            data = source.recv(65536)
+            if source.getsockname()[0] != FRONT:
+                self.downloaded += len(data)
+                if self.cut_after is not None and self.downloaded >= self.cut_after:
+                    self.cut_after = None
+                    return False
+            self._peers[source].sendall(data)
+            return bool(data)
+        return False
