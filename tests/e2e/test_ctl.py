@@ -1,12 +1,15 @@
 """imperium-ctl against the real server, and against a scripted one for replies that the real one never gives."""
 
+import base64
 import contextlib
+import hmac
 import json
 import os
 import re
 import socket
 import subprocess
 import threading
+import time
 import unicodedata
 from datetime import datetime, timedelta, timezone
 
@@ -314,3 +317,63 @@ def test_a_broken_reply_prints_nothing(reply, complaint):
 def test_output_that_cannot_be_written_is_a_failure(server):
     with open("/dev/full", "w") as full:
         assert "cannot write" in ctl(*on(server.start()), "status", stdout=full, status=FAILED).stderr
+
+
+KEY = "0123456789abcdef0123456789abcdef"
+
+
+def claims(ticket, key=KEY):
+    """What a ticket says, once its signature is checked."""
+    header, payload, signature = (base64.urlsafe_b64decode(part + "==") for part in ticket.strip().split("."))
+    assert json.loads(header)["alg"] == "HS256"
+    assert signature == hmac.digest(key.encode(), ticket.rpartition(".")[0].encode(), "sha256")
+    return json.loads(payload)
+
+
+@pytest.mark.parametrize("flags, lifetime, rating", [
+    ((), 3600, {}),
+    (("--lifetime", "30d", "--rating", 0), 30 * 86400, {"rating": 0}),
+    (("--lifetime=90", "--rating=4294967295"), 90, {"rating": 2**32 - 1}),
+])
+def test_a_ticket_has_the_name_lifetime_and_rating(flags, lifetime, rating):
+    before = int(time.time()) - 1
+    said = claims(ctl("ticket", '将軍 "ann"', "--ticket-key", "/dev/stdin", *flags, input=KEY + "\r\n").stdout)
+    assert before <= said.pop("exp") - lifetime <= time.time()
+    assert said == {"name": '将軍 "ann"'} | rating
+
+
+def test_a_ticket_as_json():
+    reply = json.loads(ctl("--ticket-key=/dev/stdin", "ticket", "-j", "--rating=7", "--", "-x", input=KEY).stdout)
+    assert claims(reply.pop("ticket")) == {"name": "-x", "exp": reply.pop("expires"), "rating": 7}
+    assert reply == {"name": "-x", "rating": 7}
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_the_ticket_key_is_found_through_the_configuration(server, absolute):
+    file = server.write("keys/ticket.key", KEY + "\n")
+    config = server.configure(f"workingdir = {server.dir}\nticket-key = {file if absolute else 'keys/ticket.key'}\n")
+    assert claims(ctl("ticket", "ann", "-c", config).stdout)["name"] == "ann"
+    assert claims(ctl("ticket", "ann", "-c", config, "--ticket-key=/dev/stdin", input="k" * 32).stdout, "k" * 32)
+
+
+def test_a_missing_or_weak_ticket_key_is_named(server):
+    assert "sets no ticket-key" in ctl("ticket", "ann", "-c", server.configure(""), status=FAILED).stderr
+    assert "--ticket-key" in ctl("ticket", "ann", "-w", server.dir, status=FAILED).stderr
+    assert "No such file" in ctl("ticket", "ann", "--ticket-key", server.dir / "none", status=FAILED).stderr
+    assert "32" in ctl("ticket", "ann", "--ticket-key=/dev/stdin", input="short", status=FAILED).stderr
+
+
+@pytest.mark.parametrize("words, complaint", [
+    (["ticket"], "one name"),
+    (["ticket", "ann", "bob"], "one name"),
+    (["ticket", "a" * 51], "1 to 50"),
+    (["ticket", "a\033b"], "control"),
+    (["ticket", "ann", "--lifetime", "0"], "--lifetime"),
+    (["ticket", "ann", "--lifetime", "soon"], "--lifetime"),
+    (["ticket", "ann", "--rating", "-1"], "--rating"),
+    (["ticket", "ann", "--rating", 2**32], "--rating"),
+    (["status", "-p", 1], "for ticket"),
+])
+def test_a_wrong_request_for_a_ticket(words, complaint):
+    result = ctl("--ticket-key=/dev/stdin", *words, input=KEY, status=USAGE)
+    assert complaint in result.stderr and not result.stdout

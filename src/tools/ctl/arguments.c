@@ -9,6 +9,9 @@
 enum {
     DEFAULT_TIMEOUT_MS = 10000,
     OPTION_TOKEN_FILE = 256,
+    OPTION_TICKET_KEY,
+    OPTION_LIFETIME,
+    OPTION_RATING,
     OPTION_VERSION
 };
 
@@ -19,6 +22,9 @@ static const struct option options[] = {
     {"host", required_argument, NULL, 'H'},
     {"port", required_argument, NULL, 'p'},
     {"timeout", required_argument, NULL, 't'},
+    {"ticket-key", required_argument, NULL, OPTION_TICKET_KEY},
+    {"lifetime", required_argument, NULL, OPTION_LIFETIME},
+    {"rating", required_argument, NULL, OPTION_RATING},
     {"json", no_argument, NULL, 'j'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
@@ -41,6 +47,12 @@ void arguments_print_help(FILE *out)
           "          The management port\n"
           "  -t, --timeout SECONDS  (default: 10)\n"
           "          How long to wait for the server\n"
+          "      --ticket-key FILE  (default: the configuration's ticket-key)\n"
+          "          For ticket: the key to sign with\n"
+          "      --lifetime DURATION  (default: 1h)\n"
+          "          For ticket: how long it is good for logging in\n"
+          "      --rating N\n"
+          "          For ticket: the player's rating in quick match\n"
           "  -j, --json\n"
           "          Print the reply, or the failure, as one line of JSON\n"
           "  -h, --help\n"
@@ -49,7 +61,8 @@ void arguments_print_help(FILE *out)
           "          Print the version and exit\n\n"
           "Commands: status, players, games, kick NAME, bans, unban ADDRESS[/PREFIX],\n"
           "ban ADDRESS[/PREFIX] [DURATION|forever] [REASON], drain [DURATION], reload,\n"
-          "log-level [LEVEL]. 'imperium-ctl help' lists all that the server knows.\n\n"
+          "log-level [LEVEL], say TEXT, ticket NAME.\n"
+          "'imperium-ctl help' lists all that the server knows.\n\n"
           "Exit status: 0 done, 1 failed, 2 bad usage, 3 server unreachable,\n"
           "4 token missing or wrong, 5 no such player or ban.\n",
           out);
@@ -85,6 +98,12 @@ static bool apply(struct arguments *arguments, int code, const char *value, stru
         arguments->target.token_file = value;
     if (code == 'H')
         arguments->target.host = value;
+    if (code == OPTION_TICKET_KEY)
+        arguments->ticket.key_file = value;
+    if (code == OPTION_LIFETIME)
+        arguments->ticket.lifetime = value;
+    if (code == OPTION_RATING)
+        arguments->ticket.rating = value;
     arguments->json |= code == 'j';
     arguments->help |= code == 'h';
     arguments->version |= code == OPTION_VERSION;

@@ -9,6 +9,7 @@
 #include "tools/ctl/cell.h"
 #include "tools/ctl/digest.h"
 #include "tools/ctl/layout.h"
+#include "tools/ctl/mint.h"
 #include "tools/ctl/remote.h"
 
 /* Scripts depend on these. Any other failure is EXIT_FAILURE. */
@@ -33,9 +34,11 @@ static json_t *refuse_quit(const struct arguments *arguments UNUSED)
 static const struct local_command {
     const char *name;
     json_t *(*run)(const struct arguments *arguments);
+    bool takes_options;
 } local_commands[] = {
-    {"auth", refuse_auth},
-    {"quit", refuse_quit},
+    {"auth", refuse_auth, false},
+    {"quit", refuse_quit, false},
+    {"ticket", mint_run, true},
 };
 
 static const struct local_command *find_local(const char *word)
@@ -57,6 +60,9 @@ static json_t *run(const struct arguments *arguments)
 
     if (local)
         return local->run(arguments);
+    if (arguments->ticket.key_file || arguments->ticket.lifetime || arguments->ticket.rating)
+        return remote_failure(
+            "usage", &(struct error){"--ticket-key, --lifetime and --rating are for ticket"});
     if (!target_find(&target, &arguments->target, &error))
         return remote_failure("failed", &error);
     return remote_run(&target, arguments->words, arguments->timeout_ms);
@@ -73,8 +79,14 @@ static int exit_status_of(const json_t *reply)
 static void show_for_people(json_t *reply)
 {
     const json_t *complaint = json_object_get(reply, "error");
+    const char *ticket = json_string_value(json_object_get(reply, "ticket"));
     bool failed = complaint != NULL;
 
+    if (ticket) { /* alone, so that it can go into a file or a variable */
+        cell_text(stdout, bytes_of(ticket));
+        putchar('\n');
+        return;
+    }
     if (failed) {
         fputs("imperium-ctl: ", stderr);
         cell_value(stderr, "error", complaint);
@@ -106,13 +118,21 @@ static int show(json_t *reply, bool as_json)
     return status;
 }
 
+static bool parse(struct arguments *arguments, int argc, char **argv, struct error *error)
+{
+    if (!arguments_parse_front(arguments, argc, argv, error))
+        return false;
+
+    const struct local_command *local = find_local(arguments->words[0]);
+    return (local && !local->takes_options) || arguments_parse_all(arguments, argc, argv, error);
+}
+
 static int obey(int argc, char **argv)
 {
     struct arguments arguments = {0};
     struct error error;
 
-    if (!arguments_parse_front(&arguments, argc, argv, &error) ||
-        (!find_local(arguments.words[0]) && !arguments_parse_all(&arguments, argc, argv, &error))) {
+    if (!parse(&arguments, argc, argv, &error)) {
         fail(&error, "%s (try --help)", error.text);
         return show(remote_failure("usage", &error), arguments.json);
     }

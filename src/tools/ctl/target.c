@@ -62,6 +62,27 @@ bool target_find(struct target *target, const struct target_flags *flags, struct
            fail(error, "the path to the token is too long");
 }
 
+bool target_find_ticket_key(char path[static TARGET_PATH_SIZE], const struct target_flags *flags,
+                            struct error *error)
+{
+    const char *config = choose_config(flags);
+    struct settings settings;
+
+    options_set_initial(&settings);
+    if (config && !read_config(&settings, config, error))
+        return fail(error, "%s; to do without the file, give --ticket-key", error->text);
+
+    const char *name = settings.ticket_key_file;
+    const char *folder = flags->working_dir ? flags->working_dir : settings.working_dir;
+    if (!name[0])
+        return config ? fail(error, "%s sets no ticket-key: give --ticket-key", config)
+                      : fail(error, "say where the key is with --ticket-key or --config");
+    if (name[0] == '/')
+        return bytes_to_string(bytes_of(name), path, TARGET_PATH_SIZE);
+    return snprintf(path, TARGET_PATH_SIZE, "%s/%s", folder, name) < TARGET_PATH_SIZE ||
+           fail(error, "the path to the key is too long");
+}
+
 /*
  * The server's user owns the working directory, and this program often runs as root: a link
  * planted there must not make it send some other file, nor a pipe make it wait.

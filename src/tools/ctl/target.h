@@ -4,6 +4,10 @@
 #include "base/address.h"
 #include "daemon/settings.h"
 
+enum {
+    TARGET_PATH_SIZE = 2 * SETTING_TEXT_SIZE
+};
+
 /* What the command line gave; NULL or 0 for what it did not. */
 struct target_flags {
     const char *config;
@@ -16,7 +20,7 @@ struct target_flags {
 struct target {
     char host[SETTING_TEXT_SIZE];
     uint16_t port;
-    char token_file[2 * SETTING_TEXT_SIZE]; /* empty if nothing says where it is */
+    char token_file[TARGET_PATH_SIZE]; /* empty if nothing says where it is */
     bool token_file_was_named;
 };
 
@@ -29,6 +33,10 @@ struct token {
  * another server, so that the installed server's token never goes to a stranger.
  */
 bool target_find(struct target *target, const struct target_flags *flags, struct error *error);
+
+/* The file that the configuration names as its ticket-key. */
+bool target_find_ticket_key(char path[static TARGET_PATH_SIZE], const struct target_flags *flags,
+                            struct error *error);
 
 /* The caller wipes `token` after use. */
 bool target_read_token(const struct target *target, struct token *token, struct error *error);
