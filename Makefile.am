@@ -22,6 +22,7 @@ dist-hook:
 include src/sources.mk
 include src/client/library.mk
 include src/tools/ctl.mk
+include src/tools/client.mk
 include etc/install.mk
 include man/man.mk
 include tests/unit.mk

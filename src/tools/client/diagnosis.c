@@ -1,0 +1,82 @@
+#include "tools/client/diagnosis.h"
+
+/* See "Codes" in docs/protocol-2.md. */
+enum {
+    ANY_CODE = 0,
+    CODE_SERVER_FULL = 4,
+    CODE_DRAINING = 5,
+    CODE_WRONG_PASSWORD = 6,
+    CODE_INVALID_TICKET = 7,
+    CODE_INVALID_NAME = 8,
+    CODE_NAME_TAKEN = 9,
+    CODE_NO_SUCH_GAME = 13,
+    CODE_GAME_FULL = 14,
+    CODE_INVALID_RESOURCE_NAME = 18,
+    CODE_NO_SUCH_RESOURCE = 19
+};
+
+/* clang-format off */
+static const struct {
+    int32_t error;
+    uint32_t code;
+    struct diagnosis diagnosis;
+} causes[] = {
+    {IMPERIUM_E_DNS, ANY_CODE, {STEP_ADDRESS, STATUS_UNREACHABLE,
+     "The host's name is misspelt, or DNS does not work here."}},
+    {IMPERIUM_E_CONNECT, ANY_CODE, {STEP_TCP, STATUS_UNREACHABLE,
+     "If refused, no server listens on that port. If unanswered, a firewall or a wrong address."}},
+    {IMPERIUM_E_TLS, ANY_CODE, {STEP_CERTIFICATE, STATUS_UNREACHABLE,
+     "That port may not speak TLS: use the server's tls-port, or leave out the TLS options."}},
+    {IMPERIUM_E_CERTIFICATE, ANY_CODE, {STEP_CERTIFICATE, STATUS_UNREACHABLE,
+     "A private issuer needs --ca-file, and another name --tls-name. If expired, check the clock."}},
+    {IMPERIUM_E_FILE, ANY_CODE, {STEP_CERTIFICATE, STATUS_FAILED,
+     "--ca-file must name a readable file of PEM certificates."}},
+    {IMPERIUM_E_REFUSED, CODE_SERVER_FULL, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "Try again later, or have the operator raise the limit on players."}},
+    {IMPERIUM_E_REFUSED, CODE_DRAINING, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "The server is about to stop or restart: try again later."}},
+    {IMPERIUM_E_REFUSED, CODE_WRONG_PASSWORD, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "Give the server's password with --password-file, or a ticket with --ticket-file."}},
+    {IMPERIUM_E_REFUSED, CODE_INVALID_TICKET, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "The ticket has expired, or was not signed with this server's key: get a new one."}},
+    {IMPERIUM_E_REFUSED, CODE_INVALID_NAME, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "Choose another --name, of 1 to 50 characters."}},
+    {IMPERIUM_E_REFUSED, CODE_NAME_TAKEN, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "Choose another --name. After a crash, the old one is held for the server's grace period."}},
+    {IMPERIUM_E_REFUSED, ANY_CODE, {STEP_LOGIN, STATUS_LOGIN_REFUSED, NULL}},
+    {IMPERIUM_E_DISMISSED, ANY_CODE, {STEP_LOGIN, STATUS_LOGIN_REFUSED, NULL}},
+    {IMPERIUM_E_PROTOCOL, ANY_CODE, {STEP_LOGIN, STATUS_UNREACHABLE,
+     "That port needs --tls, or has another service or a server without protocol 2."}},
+    {IMPERIUM_E_LOST, ANY_CODE, {STEP_LOGIN, STATUS_UNREACHABLE,
+     "That port needs --tls, or this address is banned or has too many connections."}},
+    {IMPERIUM_E_TIMEOUT, ANY_CODE, {STEP_LOGIN, STATUS_UNREACHABLE,
+     "Another service has that port, or the server is stalled."}},
+};
+/* clang-format on */
+
+struct diagnosis diagnosis_of_login(const struct imperium_event *closed)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+        if (causes[i].error == closed->error &&
+            (causes[i].code == ANY_CODE || causes[i].code == closed->code))
+            return causes[i].diagnosis;
+    return (struct diagnosis){STEP_ADDRESS, STATUS_FAILED, NULL};
+}
+
+enum status diagnosis_of_request(const struct imperium_event *event)
+{
+    switch (event->error == IMPERIUM_E_REFUSED ? event->code : ANY_CODE) {
+    case CODE_NO_SUCH_GAME:
+    case CODE_GAME_FULL:
+    case CODE_INVALID_RESOURCE_NAME:
+    case CODE_NO_SUCH_RESOURCE:
+        return STATUS_NOT_FOUND;
+    default:
+        return STATUS_FAILED;
+    }
+}
+
+const char *diagnosis_text(const struct imperium_event *event)
+{
+    return event->text[0] ? event->text : imperium_error_text(event->error);
+}

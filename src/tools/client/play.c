@@ -1,0 +1,338 @@
+/* imperium-client play: a match, with standard input and output as its two directions. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "tools/client/diagnosis.h"
+#include "tools/client/lines.h"
+#include "tools/client/progress.h"
+#include "tools/client/screen.h"
+#include "tools/client/session.h"
+#include "tools/client/signals.h"
+
+enum {
+    DEFAULT_SCENARIO = 1,
+    MAX_BUILD = 64,
+    EVENTS_PER_TURN = 1024,
+    DATAGRAM_INTERVAL_MS = 10, /* they have no back-pressure, so a file would overrun the relay */
+    DATAGRAM_LINGER_MS = 250,  /* or the goodbye would overtake the last of them */
+    ENDED_BY_LEAVING = 0,
+    ENDED_BY_CLOSING = 1 /* how a protocol-0 game quits */
+};
+
+struct play {
+    const struct arguments *arguments;
+    struct session session;
+    struct input input;
+    struct output output;
+    struct progress map;
+    char opponent[256];
+    bool playing;
+    bool queue_is_full;
+    uint64_t datagram_ms; /* when the latest was sent */
+};
+
+static bool has(const struct play *play, enum flag flag)
+{
+    return play->arguments->given[flag] != NULL;
+}
+
+static bool check_options(const struct play *play, struct error *error)
+{
+    const char *build = play->arguments->given[FLAG_BUILD];
+    int other_ways = has(play, FLAG_ANNOUNCE) + has(play, FLAG_JOIN) + has(play, FLAG_INVITE);
+
+    if (other_ways + has(play, FLAG_QUICK) > 1)
+        return fail(error, "give only one of --quick, --announce, --join and --invite");
+    if (other_ways && (build || has(play, FLAG_RATING)))
+        return fail(error, "--build and --rating are for --quick");
+    return !build || strlen(build) <= MAX_BUILD ||
+           fail(error, "--build is longer than %d bytes", MAX_BUILD);
+}
+
+static uint16_t scenario_for(const struct arguments *arguments, enum flag way)
+{
+    int64_t otherwise = arguments_number(arguments, FLAG_SCENARIO, DEFAULT_SCENARIO);
+
+    return (uint16_t)arguments_number(arguments, way, otherwise);
+}
+
+static int32_t ask_for_match(struct imperium *client, const struct arguments *arguments)
+{
+    const char *const *given = arguments->given;
+
+    if (given[FLAG_JOIN])
+        return imperium_join(client, (uint32_t)arguments->numbers[FLAG_JOIN]);
+    if (given[FLAG_ANNOUNCE])
+        return imperium_announce(client, scenario_for(arguments, FLAG_ANNOUNCE));
+    if (given[FLAG_INVITE] && given[FLAG_INVITE][0])
+        return imperium_join_private(client, given[FLAG_INVITE]);
+    if (given[FLAG_INVITE])
+        return imperium_announce_private(client, scenario_for(arguments, FLAG_INVITE));
+    return imperium_quick_match(client, scenario_for(arguments, FLAG_QUICK),
+                                given[FLAG_BUILD] ? given[FLAG_BUILD] : "imperium-client",
+                                arguments_number(arguments, FLAG_RATING, IMPERIUM_UNRATED));
+}
+
+/* IMPERIUM_E_STATE is no failure in itself: the event that explains it is on its way. */
+static bool went_well(struct play *play, int32_t result, const char *what)
+{
+    if (result < 0 && result != IMPERIUM_E_STATE && result != IMPERIUM_E_AGAIN)
+        session_fail(&play->session, STATUS_FAILED, "cannot %s: %s", what,
+                     imperium_error_text(result));
+    return result == IMPERIUM_OK;
+}
+
+/* ---- Events ---- */
+
+static void on_announced(const struct imperium_event *event)
+{
+    if (event->text[0])
+        screen_tell("Waiting for an opponent, who runs: imperium-client play --invite %s",
+                    event->text);
+    else
+        screen_tell("Waiting for an opponent, who runs: imperium-client play --join %u",
+                    event->game);
+}
+
+static void start_playing(struct play *play)
+{
+    if (!play->playing && isatty(STDIN_FILENO))
+        screen_note("Type a line to send it. Ctrl-%c leaves.", has(play, FLAG_STAY) ? 'C' : 'D');
+    play->playing = true;
+}
+
+static void on_match_began(struct play *play, const struct imperium_event *event)
+{
+    snprintf(play->opponent, sizeof play->opponent, "%s", event->name);
+    screen_note("Playing %s in game %u, scenario %u.", event->name, event->game, event->scenario);
+    if (event->text[0])
+        return; /* It starts once both have the map. */
+    went_well(play, imperium_ready(play->session.client), "get ready");
+    start_playing(play);
+}
+
+static void on_map(struct play *play, const struct imperium_event *event)
+{
+    if (event->error) {
+        session_fail(&play->session, STATUS_FAILED, "cannot get the map %s: %s", event->name,
+                     diagnosis_text(event));
+        return;
+    }
+    screen_note("The map %s is in %s", event->name, event->text);
+    went_well(play, imperium_ready(play->session.client), "get ready");
+}
+
+static void on_match_ended(struct play *play, const struct imperium_event *event)
+{
+    if (play->session.closing)
+        return;
+    if (event->code != ENDED_BY_LEAVING && event->code != ENDED_BY_CLOSING)
+        session_fail(&play->session, STATUS_BROKEN_OFF, "the match with %s broke off: %s",
+                     play->opponent, event->text);
+    else if (play->input.pending.size > 0)
+        session_fail(&play->session, STATUS_BROKEN_OFF, "%s left before all the input was sent",
+                     play->opponent);
+    else
+        screen_note("%s left.", play->opponent);
+    session_leave(&play->session);
+}
+
+static void on_chat(const struct imperium_event *event)
+{
+    if (event->number == IMPERIUM_CHANNEL_OPERATOR)
+        screen_note("The operator says: %s", event->text);
+    else if (event->number == IMPERIUM_CHANNEL_OPPONENT)
+        screen_note("Chat from %s: %s", event->name, event->text);
+}
+
+static void on_route(const struct play *play, const struct imperium_event *event)
+{
+    if (has(play, FLAG_DATAGRAMS))
+        screen_note("Datagrams go over %s.", event->number == IMPERIUM_ROUTE_UDP ? "UDP" : "TCP");
+}
+
+static void on_news(struct play *play, const struct imperium_event *event)
+{
+    switch (event->type) {
+    case IMPERIUM_CONNECTED:
+        screen_note("Logged in as %s.", event->name);
+        went_well(play, ask_for_match(play->session.client, play->arguments), "ask for a match");
+        break;
+    case IMPERIUM_SEARCHING:
+        screen_note("Looking for an opponent.");
+        break;
+    case IMPERIUM_ANNOUNCED:
+        on_announced(event);
+        break;
+    case IMPERIUM_MATCH_BEGAN:
+        on_match_began(play, event);
+        break;
+    case IMPERIUM_PROGRESS:
+        progress_draw(&play->map, event->done, event->total);
+        break;
+    case IMPERIUM_MAP:
+        on_map(play, event);
+        break;
+    case IMPERIUM_MATCH_STARTED:
+        start_playing(play);
+        break;
+    case IMPERIUM_MATCH_ENDED:
+        on_match_ended(play, event);
+        break;
+    case IMPERIUM_OPPONENT_AWAY:
+        screen_note("%s is away.", play->opponent);
+        break;
+    case IMPERIUM_OPPONENT_BACK:
+        screen_note("%s is back.", play->opponent);
+        break;
+    case IMPERIUM_WRITABLE:
+        play->queue_is_full = false;
+        break;
+    case IMPERIUM_CHAT:
+        on_chat(event);
+        break;
+    case IMPERIUM_ROUTE:
+        on_route(play, event);
+        break;
+    default:
+        break;
+    }
+}
+
+/* ---- The two directions ---- */
+
+static void write_output(struct play *play)
+{
+    struct error error;
+
+    if (!output_write(&play->output, &error)) {
+        buffer_clear(&play->output.pending);
+        session_fail(&play->session, STATUS_FAILED, "%s", error.text);
+    }
+}
+
+static bool wants_events(const struct play *play)
+{
+    return !play->session.closed && !output_is_full(&play->output);
+}
+
+static void take_events(struct play *play)
+{
+    const struct imperium_event *event;
+    struct error error;
+
+    for (int i = 0;
+         i < EVENTS_PER_TURN && wants_events(play) && (event = session_poll(&play->session)); i++) {
+        if (event->type != IMPERIUM_MESSAGE && event->type != IMPERIUM_DATAGRAM) {
+            write_output(play); /* so that a terminal shows both in their order */
+            on_news(play, event);
+        } else if (!output_add(&play->output, play->opponent,
+                               (struct bytes){event->data, event->size}, &error)) {
+            session_fail(&play->session, STATUS_FAILED, "%s", error.text);
+        }
+    }
+    write_output(play);
+}
+
+/* What is left of a pause that began with the latest datagram. */
+static int32_t pause_left(const struct play *play, int32_t pause_ms)
+{
+    uint64_t elapsed = clock_ms() - play->datagram_ms;
+
+    return play->datagram_ms && elapsed < (uint64_t)pause_ms ? pause_ms - (int32_t)elapsed : 0;
+}
+
+static bool can_send(const struct play *play)
+{
+    return play->playing && !play->queue_is_full && !play->session.closing &&
+           !play->session.closed && pause_left(play, DATAGRAM_INTERVAL_MS) == 0;
+}
+
+static bool send_line(struct play *play, struct bytes line)
+{
+    struct imperium *client = play->session.client;
+    int32_t result;
+
+    if (has(play, FLAG_DATAGRAMS)) {
+        result = imperium_send_datagram(client, line.data, (uint32_t)line.size);
+        play->datagram_ms = clock_ms();
+    } else {
+        result = imperium_send(client, line.data, (uint32_t)line.size);
+    }
+    play->queue_is_full = result == IMPERIUM_E_AGAIN;
+    return went_well(play, result, "send");
+}
+
+/*
+ * Logging out has a time limit, which a slow opponent or a long outage would outlast. So a script's
+ * input is confirmed first, while a person, who can see what happens, leaves at once.
+ */
+static bool may_leave(const struct play *play)
+{
+    return play->input.ended && play->input.pending.size == 0 && !has(play, FLAG_STAY) &&
+           pause_left(play, DATAGRAM_LINGER_MS) == 0 &&
+           (imperium_get(play->session.client, IMPERIUM_GET_UNCONFIRMED) <= 0 ||
+            isatty(STDIN_FILENO));
+}
+
+static void send_input(struct play *play)
+{
+    struct bytes line;
+
+    while (can_send(play) && (line = input_line(&play->input)).size > 0 && send_line(play, line))
+        buffer_consume(&play->input.pending, line.size);
+    if (may_leave(play))
+        session_leave(&play->session);
+}
+
+static bool wants_input(const struct play *play)
+{
+    return play->playing && !play->session.closing && !play->session.closed && !play->input.ended &&
+           input_line(&play->input).size == 0;
+}
+
+static int32_t timeout_of(const struct play *play)
+{
+    int32_t timeout = wants_events(play) ? imperium_timeout(play->session.client) : -1;
+
+    if (pause_left(play, DATAGRAM_LINGER_MS + DATAGRAM_INTERVAL_MS) == 0)
+        return timeout;
+    return timeout < 0 ? DATAGRAM_INTERVAL_MS : MIN(timeout, DATAGRAM_INTERVAL_MS);
+}
+
+static void await_work(struct play *play)
+{
+    struct pollfd watches[] = {
+        {.fd = wants_input(play) ? STDIN_FILENO : -1, .events = POLLIN},
+        {.fd = play->output.pending.size > 0 ? STDOUT_FILENO : -1, .events = POLLOUT},
+        {.fd = wants_events(play) ? imperium_descriptor(play->session.client) : -1,
+         .events = POLLIN},
+    };
+    struct error error;
+
+    signals_wait(watches, ARRAY_SIZE(watches), timeout_of(play));
+    if (watches[0].revents && !input_read(&play->input, &error))
+        session_fail(&play->session, STATUS_FAILED, "%s", error.text);
+}
+
+enum status play_run(const struct arguments *arguments)
+{
+    struct play play = {.arguments = arguments, .output.is_terminal = isatty(STDOUT_FILENO)};
+    struct error error;
+
+    if (!check_options(&play, &error)) {
+        screen_complain("%s", error.text);
+        return STATUS_USAGE;
+    }
+    play.input.longest = has(&play, FLAG_DATAGRAMS) ? IMPERIUM_SAFE_DATAGRAM : IMPERIUM_MAX_MESSAGE;
+    if (!session_open(&play.session, arguments, IMPERIUM_NO_GAMES))
+        return STATUS_FAILED;
+    while (!signals_came() && (!play.session.closed || play.output.pending.size > 0)) {
+        await_work(&play);
+        take_events(&play);
+        send_input(&play);
+    }
+    buffer_clear(&play.input.pending);
+    buffer_clear(&play.output.pending);
+    return session_finish(&play.session);
+}
