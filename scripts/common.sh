@@ -13,7 +13,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     # For promtool too. Where services start on install, that one listens on port 9090; no test needs it to.
     test_packages+=(prometheus chromium chromium-driver python3-selenium)
     package_packages=(debhelper git)
-    test_packages+=("${package_packages[@]}" systemd iproute2 man-db procps)
+    test_packages+=("${package_packages[@]}" systemd iproute2 nftables man-db procps)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
 }
 
