@@ -334,7 +334,8 @@ static bool take_packet(struct imperium *client, const struct packet *packet, si
     struct session *session = &client->session;
 
     if (packet->type == PACKET_GOODBYE) {
-        if (session->state != SESSION_PARTING)
+        /* One that crosses ours matters only if it leaves something in doubt. */
+        if (session->state != SESSION_PARTING || (!session->resumable && packet->goodbye.code != 0))
             end_with(client, IMPERIUM_E_DISMISSED, packet->goodbye.code, packet->goodbye.reason);
         return true;
     }

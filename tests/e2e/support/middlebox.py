@@ -81,9 +81,11 @@ class Middlebox:
             for each in self.udp_down(ready.recv(65536)):
                 self._front.sendto(each, self._client)
         elif ready in self._peers and not self._forward(ready):
-            other = self._peers.pop(ready)
-            self._peers.pop(other).close()
-            other.close()
+            ends = self._peers.pop(self._peers[ready]), self._peers.pop(ready)
+            self._stalled += ends
+            for each in ends:  # Unlike a close, this delivers all that was passed on.
+                with contextlib.suppress(OSError):
+                    each.shutdown(socket.SHUT_WR)
 
     def _forward(self, source):
         with contextlib.suppress(OSError):
