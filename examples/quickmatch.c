@@ -27,7 +27,7 @@ int main(int argc, char **argv)
         } else if (event->type == IMPERIUM_MATCH_STARTED) {
             imperium_send(client, mine, 1);
         } else if (event->type == IMPERIUM_MESSAGE && event->size == 1) {
-            const char *theirs = memchr(moves, event->data[0], 3);
+            const char *theirs = event->data[0] ? strchr(moves, event->data[0]) : NULL;
             puts(theirs ? results[(mine - theirs + 3) % 3] : "They cheat");
             status = EXIT_SUCCESS;
             imperium_close(client);
