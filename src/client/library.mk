@@ -1,4 +1,4 @@
-# libimperium. libclient.la is its contents, with nothing hidden, for the unit tests.
+# libimperium. libclient.la is its contents, for programs here that link them statically.
 
 noinst_LTLIBRARIES = libclient.la
 libclient_la_CPPFLAGS = $(AM_CPPFLAGS)
