@@ -9,7 +9,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
         build-essential autoconf automake libtool pkg-config
         libevent-dev libssl-dev liblog4c-dev libjansson-dev uthash-dev libinih-dev libbsd-dev libseccomp-dev
     )
-    test_packages=(check python3-pytest python3-pytest-xdist stunnel4 haproxy openssl)
+    test_packages=(check python3-pytest python3-pytest-xdist python3-cryptography stunnel4 haproxy openssl)
     # For promtool too. Where services start on install, that one listens on port 9090; no test needs it to.
     test_packages+=(prometheus chromium chromium-driver python3-selenium)
     package_packages=(debhelper git)

@@ -1,4 +1,4 @@
-"""What the end-to-end tests share: the server under test, a protocol-0 client, ports and waiting."""
+"""What the end-to-end tests share: the server under test, a client of each protocol, ports and waiting."""
 
 from .ports import PortBlock
 from .process import Process, adopt_orphans, serving

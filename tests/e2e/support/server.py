@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .process import Process
 from .protocol0 import HOST, PASSWORD, Player, T
+from .protocol2 import Player2
 from .proxy import proxy_v1
 from .waiting import PATIENCE, eventually
 
@@ -189,6 +190,28 @@ class Server:
             assert host.ping() == guest.ping() == []
         return host, guest
 
+    def connect2(self, port=None, **options):
+        player = Player2(port or self.port, **options)
+        self._players.append(player)
+        return player
+
+    def player2(self, name, host=HOST, source=None, narrow=False, **login):
+        player = self.connect2(host=host, source=source, narrow=narrow)
+        assert player.login(name, **login) is None
+        return player
+
+    def match2(self, host=None, guest=None, bind=True):
+        """As `match`, for players of either protocol. New ones speak protocol 2."""
+        players = self.match(host or self.player2("ann"), guest or self.player2("bob"), bind=False)
+        for player in players if bind else ():
+            player.bind() if isinstance(player, Player2) else player.ping()
+        return players
+
+    def drop(self, player):
+        """Cuts a protocol-2 player's connection, and waits until the server knows."""
+        player.drop()
+        eventually(lambda: self.listed(player.welcome.name)["away"])
+
     # Management
 
     def manager(self):
@@ -220,6 +243,11 @@ class Server:
         """The transport and address of each player who is logged in."""
         players = self.order("players")["players"]
         return {each["name"]: (each["transport"], each["address"]) for each in players if each["isLoggedIn"]}
+
+    def listed(self, name):
+        """A player's entry in `players`."""
+        (entry,) = (each for each in self.ask("players")["players"] if each["name"] == name)
+        return entry
 
     def names(self):
         """Who is logged in."""
