@@ -61,8 +61,8 @@ def test_the_list_is_filtered(server):
     assert (listed(ann), listed(bob)) == ({two}, set())
     three, four = server.player2("three").announce(1), server.player("four").announce(2)
     assert (listed(ann), listed(bob), bob.count) == ({two, four}, set(), 6)
-    for *choice, games in (ONE_SCENARIO, 1, {one, three}), (NO_GAMES, 1, set()), (ALL_GAMES, 9, {one, two, three, four}):
-        ann.send(P.SetList, *choice)
+    for choice, games in (ONE_SCENARIO, {one, three}), (NO_GAMES, set()), (ALL_GAMES, {one, two, three, four}):
+        ann.send(P.SetList, choice, 1)
         assert listed(ann) == games
     assert ann.refusal(P.SetList, 3, 0) == E.BadValue
     assert bob.join(one) == "one"
@@ -130,8 +130,8 @@ def test_ratings_must_fit_the_window(server):
     server.start(*FIXED_WINDOW)
     for name, rating in ("low", 0), ("middle", 1000), ("above", 1101), ("top", 2**32 - 1):
         assert server.player2(name).search(rating=rating).sync() == []
-    for name, rating, opponent in ("a", 900, "middle"), ("b", 1201, "above"), ("c", 2**32 - 2, "top"), ("d", None, "low"):
-        assert server.player2(name).search(rating=rating).take_seat() == opponent
+    for rating, opponent in (900, "middle"), (1201, "above"), (2**32 - 2, "top"), (None, "low"):
+        assert server.player2(f"against {opponent}").search(rating=rating).take_seat() == opponent
 
 
 def test_the_window_widens(server):
