@@ -46,6 +46,8 @@ void connection_drop(struct connection *connection, enum reason reason)
         session_end(session, reason);
         return;
     }
+    if (session)
+        session_keep_place(session);
     connection_close(connection, reason);
     if (session)
         session_go_away(session);

@@ -43,7 +43,8 @@ static bool admit(struct hub *hub, const struct arrival *arrival, enum door door
     else if (!arrival->peer_unknown &&
              !(source->origin = origins_enter(&hub->origins, &source->peer.ip)))
         reason = REASON_NO_MEMORY;
-    else if (source->origin && source->origin->connections > hub->settings.connections_per_address)
+    else if (source->origin && source->origin->connections - source->origin->away >
+                                   hub->settings.connections_per_address)
         reason = REASON_TOO_MANY_CONNECTIONS;
     else
         return true;

@@ -90,6 +90,7 @@ struct session {
     struct journal journal;
     uint64_t stuck_ms; /* since when the journal has been congested with no Ack; 0 if it is not */
     struct event *grace_timer;
+    struct origin *left_from; /* while away: the address that it counts against, or NULL */
 };
 
 /* A game from when it gets its seats until its record is made. The relay knows it by `self`. */
@@ -240,6 +241,11 @@ void session_acknowledge(struct session *session);
 /* Whether a connection that ends for this reason leaves the session waiting. */
 bool session_survives(const struct session *session, enum reason reason);
 void session_go_away(struct session *session);
+
+/* A player who is away keeps a place among its address's connections, until it is back or gone. */
+void session_keep_place(struct session *session);
+void session_release_place(struct session *session);
+
 enum refusal session_resume(struct connection *connection, struct bytes token, uint32_t received);
 
 /* match.c: one function for each of the lobby's events about a match. */

@@ -55,6 +55,20 @@ static enum refusal check_policy(struct attempt *attempt)
     return refusal;
 }
 
+/* Players who are away do not keep a connection out, as it may be theirs. They keep out a login. */
+static bool has_room_for(struct attempt *attempt)
+{
+    struct hub *hub = attempt->connection->hub;
+    const struct origin *origin = attempt->connection->source.origin;
+
+    if (origin && origin->away > 0 && origin->connections > hub->settings.connections_per_address) {
+        hub_count_limit(hub, LIMIT_CONNECTIONS);
+        attempt->detail = "too many players from this address";
+        return false;
+    }
+    return !lobby_is_full(hub->lobby);
+}
+
 static enum refusal enter(struct attempt *attempt)
 {
     struct connection *connection = attempt->connection;
@@ -68,8 +82,8 @@ static enum refusal enter(struct attempt *attempt)
         return REFUSED_BAD_TICKET;
 
     struct session *stale = find_own_session(attempt);
-    enum refusal refusal = !stale && lobby_is_full(connection->hub->lobby) ? REFUSED_SERVER_FULL
-                                                                           : check_policy(attempt);
+    enum refusal refusal =
+        stale || has_room_for(attempt) ? check_policy(attempt) : REFUSED_SERVER_FULL;
     if (!refusal && stale)
         session_end(stale, REASON_REPLACED);
     if (!refusal)

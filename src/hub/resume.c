@@ -116,6 +116,22 @@ static void count_drop(struct session *session)
         session->match->record.links[session->side].drops++;
 }
 
+void session_keep_place(struct session *session)
+{
+    if (session->connection->source.origin)
+        session->left_from = origins_enter(&session->hub->origins, &session->peer.ip);
+    if (session->left_from)
+        session->left_from->away++;
+}
+
+void session_release_place(struct session *session)
+{
+    if (session->left_from)
+        session->left_from->away--;
+    origin_release(session->left_from);
+    session->left_from = NULL;
+}
+
 static void on_grace_over(evutil_socket_t fd UNUSED, short what UNUSED, void *session)
 {
     session_end(session, REASON_NEVER_RETURNED);
@@ -156,6 +172,7 @@ static void end_absence(struct session *session)
     session->hub->stats.away--;
     event_free(session->grace_timer);
     session->grace_timer = NULL;
+    session_release_place(session);
     tell_opponent(session, PACKET_OPPONENT_BACK);
     lobby_set_away(hub_lobby(session->hub), session->player, false);
 }

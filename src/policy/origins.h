@@ -18,6 +18,7 @@ struct origin {
     struct origins *origins;
     struct prefix prefix;
     uint32_t connections;
+    uint32_t away;            /* of those, the places kept by players who may resume */
     struct rate guesses;      /* at the password */
     struct rate code_guesses; /* at invite codes */
     TAILQ_ENTRY(origin) in_idle;

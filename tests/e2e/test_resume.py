@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import UNHURRIED, Stopwatch, T, eventually, frame, u32
+from support import UNHURRIED, Stopwatch, T, eventually, frame, proxy_v1, u32
 from support.protocol2 import BY_TOKEN, LOBBY, WINDOW, E, P, Why
 
 BULK = bytes(60000)
@@ -215,6 +215,28 @@ def test_being_away_is_no_shelter(server, command, why):
     assert server.order(command)["ok"]
     assert ann.ending() == (1, why)
     assert bob.resume("127.0.0.8") == E.NoSession
+
+
+def test_players_who_are_away_count_against_their_address(server):
+    server.start("--max-connections-per-address", 2, "--proxy-port", server.proxy_port)
+
+    def visitor():
+        return server.connect2(server.proxy_port, header=proxy_v1("192.0.2.1"))
+
+    players = visitor(), visitor()
+    for name, player in zip(("ann", "bob"), players):
+        assert player.login(name) is None
+    descriptors = len(server.process.descriptors())
+    for player in players:
+        server.drop(player)
+    eventually(lambda: len(server.process.descriptors()) <= descriptors - 2)
+    third = visitor()
+    assert third.login("cat") == E.ServerFull
+    assert server.order("kick bob")["ok"]
+    assert third.login("cat") is None
+    ann = players[0]
+    assert visitor().ask(P.Login, 2, "", ann.welcome.token, 0, BY_TOKEN, ann.received, 0, 0).kind == P.Welcome
+    server.drop(third)
 
 
 def test_a_player_can_return_to_a_full_and_draining_server(server):
