@@ -141,11 +141,13 @@ def test_an_address_holds_one_seat_and_keys_end_with_their_match(server):
     ann.plays_with(bob)
 
 
-def test_the_udp_port_can_be_chosen(server):
-    port = server.ports.take()
-    ann, bob = server.start("--udp-port", port).match2()
-    assert ann.match.port == port
-    ann.plays_with(bob)
+def test_each_relay_thread_has_a_port(server):
+    ports = [server.ports.take(), server.ports.take()]
+    server.start("--udp-port", ports[0], "--relay-threads", 2)
+    matches = [server.match2(), server.match2(server.player2("cat"), server.player("old"))]
+    assert [host.match.port for host, _ in matches] == ports
+    for host, guest in matches:
+        host.plays_with(guest)
 
 
 def test_a_udp_port_in_use_stops_the_start(server):

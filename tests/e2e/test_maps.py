@@ -130,7 +130,7 @@ def test_a_map_cut_short_on_its_way_to_protocol_0_ends_the_match(server):
 
 
 def test_players_can_go_and_the_server_stop_while_a_map_is_hashed(server):
-    sparse(server, "hill.map", GIB // 8)
+    sparse(server, "hill.map", GIB // 16)
     ann, bob, cat, dan = map(server.start().player2, ["ann", "bob", "cat", "dan"])
     bob.send(P.Join, ann.announce())
     cat.search(), dan.search()
