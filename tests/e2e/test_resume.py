@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import UNHURRIED, Stopwatch, T, eventually, frame, proxy_v1, u32
+from support import UNHURRIED, Server, Stopwatch, eventually, frame, proxy_v1, u32
 from support.protocol2 import BY_TOKEN, LOBBY, WINDOW, E, P, Why
 
 BULK = bytes(60000)
@@ -119,21 +119,12 @@ def test_both_windows_open_again_after_both_were_full(server):
             player.read()
 
 
-def test_a_sender_who_ignores_the_window_is_not_read(server):
-    ann, bob = server.start().match2(server.player2("ann", narrow=True))
+@pytest.mark.parametrize("log_in", [Server.player, Server.player2], ids=["protocol 0", "protocol 2"])
+def test_a_sender_who_keeps_to_no_window_is_not_read(server, log_in):
+    ann, bob = server.match2(log_in(server.start(), "ann", narrow=True))
     server.drop(bob)
     packets = [frame(P.Data, u32(number) + BULK) for number in range(300)]
     sent, _ = ann.stuff(packets)
-    assert bob.resume() is None
-    for number in range(len(sent) // len(packets[0])):
-        assert bob.expect(P.Data).content == u32(number) + BULK
-
-
-def test_protocol_0_waits_for_an_opponent_who_is_away(server):
-    old, bob = server.start().match2(server.player("old", narrow=True))
-    server.drop(bob)
-    packets = [frame(T.Data, u32(number) + BULK) for number in range(300)]
-    sent, _ = old.stuff(packets)
     assert bob.resume() is None
     for number in range(len(sent) // len(packets[0])):
         assert bob.expect(P.Data).content == u32(number) + BULK
