@@ -49,7 +49,7 @@ def test_the_installed_unit_is_valid_and_hardened(scratch):
 
 
 @needs("man")
-@pytest.mark.parametrize("program, section", [("imperium-server", 8), ("imperium-ctl", 1)])
+@pytest.mark.parametrize("program, section", [("imperium-server", 8), ("imperium-ctl", 1), ("imperium-bench", 1)])
 def test_a_man_page_has_every_option_and_no_other(program, section):
     page = run("man", "--warnings", "-l", BUILD / f"man/{program}.{section}", env=ENVIRONMENT | {"MANWIDTH": "200"})
     usage = run(BUILD / program, "--help")

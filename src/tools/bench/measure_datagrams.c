@@ -1,0 +1,130 @@
+#include "tools/bench/errands.h"
+#include "tools/bench/load.h"
+#include "tools/bench/scenarios.h"
+
+/* A rate is kept if this share of it arrives in time. Any more was only waiting in a queue. */
+#define KEPT_SHARE 0.97
+
+enum {
+    PEAK_PRECISION = 20, /* the search ends within one part in this many */
+    PEAK_MAX_STEPS = 24
+};
+
+static void report_delivery(struct report *report, const struct outcome *outcome)
+{
+    report_count(report, "sent", "Datagrams sent", outcome->sent);
+    report_count(report, "received", "Received", outcome->received);
+    report_count(report, "lost", "Lost", outcome->sent - MIN(outcome->sent, outcome->received));
+    report_count(report, "misplaced", "  of which cut, astray or out of order", outcome->misplaced);
+    report_count(report, "overflows", "  of which in the generator's socket", outcome->overflows);
+    report_figure(report, "rate", "Rate", outcome->rate, "a second");
+    report_figure(report, "p50Us", "Delay, median", outcome->p50_us, "us");
+    report_figure(report, "p99Us", "Delay, 99th percentile", outcome->p99_us, "us");
+}
+
+static void report_cost(struct report *report, const struct plan *plan,
+                        const struct outcome *outcome)
+{
+    if (plan->pid)
+        report_figure(report, "serverCpuUs", "CPU for each: server", outcome->server_us, "us");
+    report_figure(report, "senderCpuUs", "CPU for each: sending it", outcome->sender_us, "us");
+    report_figure(report, "machineCpuUs", "CPU for each: this machine", outcome->machine_us, "us");
+}
+
+static bool relay(struct arena *arena, struct report *report, struct error *error)
+{
+    struct outcome outcome;
+
+    if (!load_run(arena, arena->plan->rate, PACE_EXACTLY, &outcome, error))
+        return false;
+    report_delivery(report, &outcome);
+    report_cost(report, arena->plan, &outcome);
+    return true;
+}
+
+static bool is_kept(const struct outcome *outcome, uint32_t rate)
+{
+    return outcome->received == outcome->planned && outcome->rate >= KEPT_SHARE * rate;
+}
+
+/* Tries twice, because one hiccup of the machine would halve the result. */
+static bool try_rate(struct arena *arena, uint32_t rate, struct outcome *outcome,
+                     struct error *error)
+{
+    return load_run(arena, rate, PACE_EXACTLY, outcome, error) &&
+           (is_kept(outcome, rate) || load_run(arena, rate, PACE_EXACTLY, outcome, error));
+}
+
+/* Whether a rate failed with no sign that the relay was behind. */
+static bool blames_generator(const struct plan *plan, const struct outcome *outcome)
+{
+    double slack_us = (1 - KEPT_SHARE) * 1000 * (double)plan->duration_ms;
+
+    return outcome->received + outcome->overflows >= outcome->sent && outcome->p99_us < slack_us;
+}
+
+/* Doubles the rate until it fails, and then halves the gap. */
+static bool peak(struct arena *arena, struct report *report, struct error *error)
+{
+    struct outcome best = {0}, outcome;
+    uint32_t kept = 0, failed = PLAN_MAX_RATE + 1, rate = arena->plan->rate;
+    bool generator_bound = false;
+
+    for (int step = 0; step < PEAK_MAX_STEPS && failed - kept > MAX(1, kept / PEAK_PRECISION);
+         step++) {
+        if (!try_rate(arena, rate, &outcome, error))
+            return false;
+        if (is_kept(&outcome, rate)) {
+            kept = rate;
+            best = outcome;
+        } else {
+            failed = rate;
+            generator_bound = blames_generator(arena->plan, &outcome);
+        }
+        rate = MIN(2 * rate, (kept + failed) / 2);
+    }
+    report_count(report, "losslessRate", "Highest lossless rate, a second", kept);
+    report_count(report, "generatorBound", "Limited by the generator (1: yes)", generator_bound);
+    report_delivery(report, &best);
+    report_cost(report, arena->plan, &best);
+    return true;
+}
+
+static bool storm(struct arena *arena, struct report *report, struct error *error)
+{
+    struct outcome quiet, stormy;
+    struct tally tally = {0};
+
+    if (!load_run(arena, arena->plan->rate, PACE_POLITELY, &quiet, error))
+        return false;
+
+    struct errands *errands = errands_start(arena->plan, error);
+    if (!errands)
+        return false;
+
+    bool ran = load_run(arena, arena->plan->rate, PACE_POLITELY, &stormy, error);
+    if (!errands_stop(errands, &tally, error) || !ran)
+        return false;
+    report_delivery(report, &stormy);
+    report_figure(report, "quietP50Us", "Before the storm: median", quiet.p50_us, "us");
+    report_figure(report, "quietP99Us", "Before the storm: 99th percentile", quiet.p99_us, "us");
+    report_count(report, "logins", "Logins", tally.done[ERRAND_LOGIN]);
+    report_count(report, "handshakes", "Logins through TLS", tally.done[ERRAND_HANDSHAKE]);
+    report_count(report, "downloads", "Downloads", tally.done[ERRAND_DOWNLOAD]);
+    report_count(report, "bytes", "Bytes downloaded", tally.bytes);
+    return true;
+}
+
+bool measure_datagrams(const struct plan *plan, struct report *report, struct error *error)
+{
+    static bool (*const scenarios[])(struct arena *, struct report *, struct error *) = {
+        [SCENARIO_RELAY] = relay, [SCENARIO_PEAK] = peak, [SCENARIO_STORM] = storm};
+    struct arena arena;
+
+    report_count(report, "games", "Games", plan->games);
+
+    bool measured =
+        arena_open(&arena, plan, error) && scenarios[plan->scenario](&arena, report, error);
+    arena_close(&arena);
+    return measured;
+}
