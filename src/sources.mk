@@ -54,6 +54,7 @@ libserver_a_SOURCES += \
 libserver_a_SOURCES += \
 	src/net/greeter.c src/net/greeter.h \
 	src/net/listener.c src/net/listener.h \
+	src/net/output.c src/net/output.h \
 	src/net/stream.c src/net/stream.h \
 	src/net/tls.c src/net/tls.h \
 	src/net/transport.c src/net/transport.h

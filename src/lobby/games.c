@@ -274,13 +274,16 @@ void game_abandon(struct lobby *lobby, struct player *player, enum reason reason
         end_match(lobby, game, side, reason);
         return;
     }
-    if (game->state == GAME_SEATING)
+    bool only_unpaired = side == GUEST || game->kind == GAME_QUICK;
+
+    if (game->state == GAME_SEATING) {
         unpair(lobby, game, REFUSED_NO_SUCH_GAME);
-    if (!player->game)
-        return;
-    if (player->game->listed)
-        news_game_closed(lobby, player->game);
-    game_free(lobby, player->game);
+        if (only_unpaired)
+            return;
+    }
+    if (game->listed)
+        news_game_closed(lobby, game);
+    game_free(lobby, game);
 }
 
 enum refusal lobby_leave(struct lobby *lobby, player_id id, enum reason reason)

@@ -11,7 +11,7 @@
 #include "base/buffer.h"
 #include "base/descriptor.h"
 #include "base/timer.h"
-#include "net/transport.h"
+#include "net/output.h"
 
 enum {
     READ_SIZE = 64 * 1024,
@@ -35,7 +35,7 @@ struct stream {
     struct event *readable;
     struct event *writable;
     struct buffer input;
-    struct buffer output;
+    struct output output;
     LIST_ENTRY(stream) in_net;
     TAILQ_ENTRY(stream) in_line;
     uint64_t position;
@@ -92,7 +92,7 @@ static void stream_free(struct stream *stream)
     event_discard(stream->writable);
     transport_close(stream->transport);
     buffer_clear(&stream->input);
-    buffer_clear(&stream->output);
+    output_clear(&stream->output);
     if (stream->release)
         stream->release(stream->token);
     free(stream);
@@ -111,7 +111,7 @@ static void stop_sending(struct stream *stream)
     stream->deaf = true;
     stream->blocked = false;
     event_del(stream->writable);
-    buffer_clear(&stream->output);
+    output_clear(&stream->output);
 }
 
 void stream_abandon(struct stream *stream, enum reason reason)
@@ -193,22 +193,19 @@ static void await_room(struct stream *stream)
 
 static void transmit(struct stream *stream)
 {
-    struct bytes output = buffer_bytes(&stream->output);
-    ssize_t sent = transport_send(stream->transport, output);
+    size_t before = stream_queued(stream);
 
-    if (sent < 0 && errno != EAGAIN) {
+    if (!output_flush(&stream->output, stream->transport)) {
         /* The peer is gone, but what it sent before that must still be read. */
         stop_sending(stream);
         shutdown(stream->transport.fd, SHUT_RD);
-    } else {
-        buffer_consume(&stream->output, (size_t)MAX(sent, 0));
     }
-    if (stream->output.size > 0) {
+    if (stream_queued(stream) > 0) {
         stream->progress_ms = clock_ms();
         stream->in_kernel = bytes_in_kernel(stream);
         await_room(stream);
     }
-    if (stream->output.size < output.size && stream->phase == PHASE_OPEN)
+    if (stream_queued(stream) < before && stream->phase == PHASE_OPEN)
         stream->handlers->on_sent(stream->owner);
 }
 
@@ -240,7 +237,7 @@ static void settle(struct stream *stream)
         return;
 
     uint64_t now = clock_ms();
-    bool flushed = stream->output.size == 0;
+    bool flushed = stream_queued(stream) == 0;
     if ((flushed && stream->ended) || stream->deaf || now >= stream->deadline_ms) {
         stream_free(stream);
         return;
@@ -279,7 +276,7 @@ static void serve(struct stream *stream)
 {
     if (stream->backlog)
         deliver_kept(stream);
-    if (stream->output.size > 0 && !stream->blocked)
+    if (stream_queued(stream) > 0 && !stream->blocked)
         transmit(stream);
     settle(stream);
 }
@@ -338,7 +335,7 @@ bool net_has_unsent_output(const struct net *net)
     const struct stream *stream;
 
     LIST_FOREACH (stream, &net->streams, in_net)
-        if (stream->output.size > 0)
+        if (stream_queued(stream) > 0)
             return true;
     return false;
 }
@@ -416,18 +413,23 @@ uint8_t *stream_reserve(struct stream *stream, size_t size)
     if (stream->deaf)
         return NULL;
 
-    uint8_t *room = buffer_reserve(&stream->output, size);
+    uint8_t *room = buffer_reserve(&stream->output.bytes, size);
     if (!room)
         stream_abandon(stream, REASON_NO_MEMORY);
     return room;
 }
 
-void stream_commit(struct stream *stream, size_t size)
+static void note_written(struct stream *stream, size_t size)
 {
-    buffer_commit(&stream->output, size);
     stream->position += size;
     if (!stream->blocked)
         join_line(stream);
+}
+
+void stream_commit(struct stream *stream, size_t size)
+{
+    buffer_commit(&stream->output.bytes, size);
+    note_written(stream, size);
 }
 
 void stream_write(struct stream *stream, struct bytes bytes)
@@ -440,9 +442,20 @@ void stream_write(struct stream *stream, struct bytes bytes)
     stream_commit(stream, bytes.size);
 }
 
+bool stream_can_send_file(const struct stream *stream)
+{
+    return !stream->transport.tls && !stream->deaf && stream->output.span.size == 0;
+}
+
+void stream_send_file(struct stream *stream, const struct file_span *span)
+{
+    output_add_span(&stream->output, span);
+    note_written(stream, span->size);
+}
+
 size_t stream_queued(const struct stream *stream)
 {
-    return stream->output.size;
+    return output_size(&stream->output);
 }
 
 bool stream_is_blocked(const struct stream *stream)
@@ -459,7 +472,7 @@ uint64_t stream_position(const struct stream *stream)
 bool stream_has_delivered(const struct stream *stream, uint64_t position)
 {
     return !stream->deaf &&
-           stream->output.size + (uint64_t)bytes_in_kernel(stream) <= stream->position - position;
+           stream_queued(stream) + (uint64_t)bytes_in_kernel(stream) <= stream->position - position;
 }
 
 int stream_socket(const struct stream *stream)

@@ -72,6 +72,21 @@ void stream_write(struct stream *stream, struct bytes bytes);
 uint8_t *stream_reserve(struct stream *stream, size_t size);
 void stream_commit(struct stream *stream, size_t size);
 
+/* Bytes of a file, which stays open until `release`. */
+struct file_span {
+    int fd;
+    uint64_t offset;
+    size_t size;
+    void (*release)(void *token);
+    void *token;
+};
+
+/* Only a plain socket can, and only one span at a time. */
+bool stream_can_send_file(const struct stream *stream);
+
+/* Sends the span without copying it. What is cut off the file meanwhile goes as zeros. */
+void stream_send_file(struct stream *stream, const struct file_span *span);
+
 size_t stream_queued(const struct stream *stream);
 
 /* How much has been written in all, and whether the peer's host has got everything up to there. */

@@ -115,21 +115,41 @@ static struct packet refusal_for(const struct download_request *request, enum re
     return (struct packet){.type = PACKET_INVALID_RESOURCE, .invalid_resource = {request->name}};
 }
 
+static void release_file(void *file)
+{
+    resource_release(file);
+}
+
+/*
+ * A change to the file while the kernel sends from it shows only afterwards. So the last part is
+ * always copied, and checked: a damaged download never looks complete.
+ */
+static bool may_skip_copying(const struct download_request *request, size_t body_size,
+                             const struct stream *stream)
+{
+    return body_size > 0 && request->offset + body_size < resource_size(request->file) &&
+           stream_can_send_file(stream);
+}
+
 /* False if the file has changed. A stream that has no room is ending, and needs nothing more. */
 static bool write_packet(struct download_request *request, const struct packet *packet,
                          struct stream *stream)
 {
-    size_t size = packet_size(packet);
     size_t body_size = packet->body.size;
-    uint8_t *room = stream_reserve(stream, size);
+    size_t head_size = packet_size(packet) - body_size;
+    size_t copied = may_skip_copying(request, body_size, stream) ? 0 : body_size;
+    uint8_t *room = stream_reserve(stream, head_size + copied);
 
     if (!room)
         return true;
-    if (body_size > 0 &&
-        !resource_read(request->file, request->offset, room + size - body_size, body_size))
+    if (copied > 0 ? !resource_read(request->file, request->offset, room + head_size, copied)
+                   : body_size > 0 && !resource_is_unchanged(request->file))
         return false;
     packet_encode(packet, room);
-    stream_commit(stream, size);
+    stream_commit(stream, head_size + copied);
+    if (copied < body_size)
+        stream_send_file(stream, &(struct file_span){request->file->fd, request->offset, body_size,
+                                                     release_file, resource_retain(request->file)});
     request->offset += (uint32_t)body_size;
     return true;
 }

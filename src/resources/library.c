@@ -106,7 +106,7 @@ uint64_t resource_version(const struct resource *resource)
     return siphash(&(struct siphash_key){0}, facts, sizeof facts) | 1;
 }
 
-static bool is_unchanged(const struct resource *resource)
+bool resource_is_unchanged(const struct resource *resource)
 {
     const struct stat *then = &resource->status;
     struct stat now;
@@ -118,5 +118,6 @@ static bool is_unchanged(const struct resource *resource)
 
 bool resource_read(const struct resource *resource, uint64_t offset, void *out, size_t size)
 {
-    return pread(resource->fd, out, size, (off_t)offset) == (ssize_t)size && is_unchanged(resource);
+    return pread(resource->fd, out, size, (off_t)offset) == (ssize_t)size &&
+           resource_is_unchanged(resource);
 }

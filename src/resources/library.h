@@ -33,5 +33,8 @@ static inline uint64_t resource_size(const struct resource *resource)
 /* Differs once the file has been written to or replaced. Never 0. */
 uint64_t resource_version(const struct resource *resource);
 
-/* Fails if the file has been cut short or written to since it was opened. */
+/* Whether it has been neither cut short nor written to since it was opened. */
+bool resource_is_unchanged(const struct resource *resource);
+
+/* Fails if it has changed. */
 bool resource_read(const struct resource *resource, uint64_t offset, void *out, size_t size);
