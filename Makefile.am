@@ -9,7 +9,7 @@ check_PROGRAMS =
 noinst_LIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy contrib debian docs etc scripts
+EXTRA_DIST = .clang-format .clang-tidy contrib debian docs scripts
 
 dist_doc_DATA = README LICENSE
 

@@ -18,6 +18,7 @@ etc/service.conf: etc/imperium-server.conf
 		-e 's|^#username =.*|username = imperium|' $(srcdir)/etc/imperium-server.conf >$@
 
 dist_doc_DATA += etc/imperium-server.conf
+EXTRA_DIST += etc/imperium-server.service
 
 install-data-local: etc/service.conf
 	$(MKDIR_P) '$(DESTDIR)$(unitdir)' '$(DESTDIR)$(sysconfdir)' '$(DESTDIR)$(docdir)/docs'

@@ -72,7 +72,7 @@ configure_in() {
         say "The source tree is configured in place, which rules out other builds. Run 'make distclean' first."
         return 1
     fi
-    [[ -x $root/configure && -e $root/Makefile.in ]] || quietly autoreconf --install "$root" || return
+    [[ -x $root/configure && -e $root/Makefile.in && -e $root/build-aux/ltmain.sh ]] || quietly autoreconf --install "$root" || return
     # A new package, such as check, can change what configure finds.
     [[ -e $folder/Makefile && ! /var/lib/dpkg/status -nt $folder/config.status ]] && return
     mkdir -p "$folder" && (cd "$folder" && quietly ../../configure "${flags[@]}")

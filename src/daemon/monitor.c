@@ -43,7 +43,7 @@ static void reply_init(struct reply *reply)
 static int open_path(const struct jail *jail, const char *path)
 {
     const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    struct open_how how = {.flags = flags, .resolve = RESOLVE_NO_SYMLINKS};
+    struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_NO_SYMLINKS};
 
     if (!jail || !jail_inner_path(jail, path))
         return open(path, flags);

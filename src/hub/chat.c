@@ -7,6 +7,11 @@ enum {
     LOBBY_DELIVERIES_PER_SECOND = 5000
 };
 
+/* An address may chat to the lobby like this many players. Logging in again does not renew that. */
+enum {
+    CHATTERS_PER_ADDRESS = 4
+};
+
 static uint32_t broadcast(struct hub *hub, const struct packet *message)
 {
     bool even_if_away = message->chat.channel == CHANNEL_OPERATOR;
@@ -34,8 +39,15 @@ static bool is_within_limits(struct session *session, uint8_t channel)
     struct rate_limit own = {hub->settings.chats_per_minute, 60000};
     struct rate_limit shared = {MAX(1, LOBBY_DELIVERIES_PER_SECOND / hub->sessions.count), 1000};
 
-    return rate_take(&session->chat_rate, own, clock_ms()) &&
-           (channel != CHANNEL_LOBBY || rate_take(&hub->lobby_chat_rate, shared, clock_ms()));
+    struct rate_limit by_address = {own.count * CHATTERS_PER_ADDRESS, own.period_ms};
+    struct origin *origin = session->connection->source.origin;
+    uint64_t now = clock_ms();
+
+    if (!rate_take(&session->chat_rate, own, now))
+        return false;
+    return channel != CHANNEL_LOBBY ||
+           ((!origin || rate_take(&origin->lobby_chat, by_address, now)) &&
+            rate_take(&hub->lobby_chat_rate, shared, now));
 }
 
 static enum refusal check(struct session *session, const struct packet *packet)

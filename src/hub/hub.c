@@ -147,6 +147,7 @@ void hub_set_maps(struct hub *hub, struct map_table *table)
 {
     map_table_free(hub->maps.table);
     hub->maps.table = table;
+    map_table_check(table);
 }
 
 static bool make_parts(struct hub *hub, const struct hub_settings *settings)

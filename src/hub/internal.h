@@ -82,6 +82,7 @@ struct session {
     bool has_ticket;
     bool rated; /* by the ticket */
     uint32_t rating;
+    struct rate tunnel_rate;
     struct rate chat_rate;
     struct rate code_guesses;
 

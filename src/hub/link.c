@@ -16,7 +16,9 @@ static bool measure_tcp(const struct connection *connection, struct link_quality
     if (getsockopt(stream_socket(connection->stream), IPPROTO_TCP, TCP_INFO, &tcp, &size) != 0)
         return false;
 
-    uint64_t loss = (uint64_t)tcp.tcpi_total_retrans * ALL_LOST / MAX(tcp.tcpi_segs_out, 1);
+    /* A segment that turns out to have arrived twice was late, not lost. */
+    uint32_t lost = tcp.tcpi_total_retrans - MIN(tcp.tcpi_dsack_dups, tcp.tcpi_total_retrans);
+    uint64_t loss = (uint64_t)lost * ALL_LOST / MAX(tcp.tcpi_segs_out, 1);
     *quality = (struct link_quality){tcp.tcpi_rtt, tcp.tcpi_rttvar, (uint16_t)MIN(loss, ALL_LOST),
                                      ROUTE_TCP};
     return true;

@@ -32,12 +32,19 @@ enum outcome have_map_request(struct connection *connection, const struct packet
     return HANDLED;
 }
 
+/* The seat's own limit comes later. This looser one keeps a flood out of the queue that all share.
+ */
 enum outcome datagram_request(struct connection *connection, const struct packet *packet)
 {
-    const struct session *session = connection->session;
+    struct session *session = connection->session;
+    struct rate_limit limit = {2 * MIN(session->hub->settings.seats.datagrams, INT32_MAX), 1000};
 
-    if (session->match)
+    if (!session->match)
+        return HANDLED;
+    if (rate_take(&session->tunnel_rate, limit, connection->heard_ms))
         table_tunnel(session->match->table, session->side, packet->body);
+    else
+        hub_count_limit(session->hub, LIMIT_DATAGRAMS);
     return HANDLED;
 }
 

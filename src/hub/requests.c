@@ -136,13 +136,17 @@ static const struct request *find_request(const struct session *session, uint16_
     return in_2 && packet_is_numbered(type) ? &unknown : NULL;
 }
 
-/* Whether the answer would have room. A join can add a download too: its map. */
-static bool has_room(const struct connection *connection)
+/* Whether the answer would have room. In protocol 0 a join can add a download too: its map. */
+static bool has_room(const struct connection *connection, enum cost cost)
 {
-    size_t backlog = connection->session ? session_backlog(connection->session)
-                                         : stream_queued(connection->stream);
+    const struct session *session = connection->session;
 
-    return backlog < FLOODED_BYTES && connection->downloads.count < DOWNLOADS_MAX_WAITING;
+    if (!session)
+        return stream_queued(connection->stream) < FLOODED_BYTES;
+    if ((cost == DOWNLOAD || session->protocol == PROTOCOL_0) &&
+        connection->downloads.count >= DOWNLOADS_MAX_WAITING)
+        return false;
+    return session_backlog(session) < FLOODED_BYTES;
 }
 
 /* Takes the cost, or returns how long until it can be taken. */
@@ -177,7 +181,7 @@ enum outcome request_handle(struct connection *connection, const struct frame *f
         return HANDLED;
     }
     if (is_held_back(connection->session, frame->type) ||
-        (request->cost != FREE && !has_room(connection)))
+        (request->cost != FREE && !has_room(connection, request->cost)))
         return WAITING;
 
     uint64_t wait_ms = request->cost == FREE ? 0 : charge(connection, request->cost);

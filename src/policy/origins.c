@@ -22,7 +22,8 @@ static void forget(struct origins *origins, struct origin *origin)
 
 static bool is_forgiven(const struct origin *origin, uint64_t now_ms)
 {
-    return rate_is_full(origin->guesses, now_ms) && rate_is_full(origin->code_guesses, now_ms);
+    return rate_is_full(origin->guesses, now_ms) && rate_is_full(origin->code_guesses, now_ms) &&
+           rate_is_full(origin->lobby_chat, now_ms);
 }
 
 /* Forgets the idle ones that are forgiven, and the oldest of any beyond `most`. */

@@ -18,8 +18,9 @@ struct origin {
     struct origins *origins;
     struct prefix prefix;
     uint32_t connections;
-    uint32_t away;            /* of those, the places kept by players who may resume */
-    struct rate guesses;      /* at the password */
+    uint32_t away;       /* of those, the places kept by players who may resume */
+    struct rate guesses; /* at the password */
+    struct rate lobby_chat;
     struct rate code_guesses; /* at invite codes */
     TAILQ_ENTRY(origin) in_idle;
     UT_hash_handle by_prefix;

@@ -60,6 +60,24 @@ struct map_table *map_table_load(struct textfile *file, const char *name, struct
     return table;
 }
 
+static void warn(const struct entry *entry, size_t scenario, const char *cause)
+{
+    log_noise(LOG_LEVEL_WARNING, "maps unavailable", "cannot send %s, the map of scenario %zu: %s",
+              text_quote(bytes_of(entry->name)).text, scenario, cause);
+}
+
+void map_table_check(const struct map_table *table)
+{
+    for (size_t scenario = 0; scenario < ARRAY_SIZE(table->by_scenario); scenario++) {
+        const struct entry *entry = table->by_scenario[scenario];
+        struct resource *file = entry ? resource_open(bytes_of(entry->name)) : NULL;
+
+        if (entry && !file)
+            warn(entry, scenario, resource_strerror(errno));
+        resource_release(file);
+    }
+}
+
 static struct entry *find(const struct maps *maps, uint16_t scenario)
 {
     return maps->table ? maps->table->by_scenario[scenario] : NULL;
@@ -134,10 +152,8 @@ enum map_result maps_open(struct maps *maps, uint16_t scenario, uint64_t largest
 
     struct resource *file = resource_open(bytes_of(entry->name));
     if (!file || resource_size(file) > largest) {
-        log_noise(LOG_LEVEL_WARNING, "maps unavailable",
-                  "cannot send %s, the map of scenario %u: %s",
-                  text_quote(bytes_of(entry->name)).text, scenario,
-                  file ? "too large for the player's protocol" : resource_strerror(errno));
+        warn(entry, scenario,
+             file ? "too large for the player's protocol" : resource_strerror(errno));
     } else if (resource_version(file) != entry->version) {
         result = start_hashing(maps, scenario, file);
     } else {

@@ -16,6 +16,9 @@ struct map_table;
 struct map_table *map_table_load(struct textfile *file, const char *name, struct error *error);
 void map_table_free(struct map_table *table);
 
+/* In the working directory: warns of each map that cannot be opened. */
+void map_table_check(const struct map_table *table);
+
 struct maps {
     struct map_table *table; /* may be NULL, and may be replaced at any time */
     struct disk *disk;
