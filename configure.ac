@@ -38,6 +38,27 @@ AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([libbsd is missing (on Debia
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is missing (on Debian: uthash-dev)])])
 AC_CHECK_HEADER([linux/landlock.h], [], [AC_MSG_ERROR([the headers of Linux 5.13 or later are needed])])
 
+dnl The kernel relay
+
+AC_ARG_WITH([kernel-relay], [AS_HELP_STRING([--without-kernel-relay],
+    [leave out --kernel-relay (default: build it if clang and libbpf are found)])])
+AC_ARG_VAR([CLANG], [a clang that can compile for BPF])
+have_kernel_relay=no
+AS_IF([test "$with_kernel_relay" != no], [
+    AC_CHECK_PROGS([CLANG], [clang], [false])
+    PKG_CHECK_MODULES([BPF], [libbpf >= 1.0], [have_kernel_relay=yes], [:])
+    BPF_TARGET_FLAGS="-target bpf -mcpu=v3 -O2 -std=gnu11 -ffreestanding -fno-strict-aliasing $BPF_CFLAGS"
+    BPF_TARGET_FLAGS="$BPF_TARGET_FLAGS -idirafter /usr/include/`$CC -print-multiarch 2>/dev/null`"
+    AC_MSG_CHECKING([whether the kernel relay can be built])
+    printf '#include <%s>\n' linux/bpf.h bpf/bpf_helpers.h >conftest.c
+    $CLANG $BPF_TARGET_FLAGS -c conftest.c -o conftest.o 2>&AS_MESSAGE_LOG_FD || have_kernel_relay=no
+    AC_MSG_RESULT([$have_kernel_relay])
+])
+AS_IF([test "$with_kernel_relay$have_kernel_relay" = yesno],
+    [AC_MSG_ERROR([the kernel relay needs clang and libbpf (on Debian: clang libbpf-dev)])])
+AM_CONDITIONAL([WITH_KERNEL_RELAY], [test "$have_kernel_relay" = yes])
+AC_SUBST([BPF_TARGET_FLAGS])
+
 dnl Tests
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],
@@ -62,11 +83,14 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [SOURCE_CFLAGS="$SOURCE_CFLAGS -Werror"])
 
 AC_ARG_ENABLE([sanitizers],
-    [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
-AS_IF([test "$enable_sanitizers" = yes],
-    [SAFETY_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
-    [SAFETY_CFLAGS="-fstack-protector-strong"])
-AC_DEFINE_UNQUOTED([WITH_SANITIZERS], [`test "$enable_sanitizers" = yes && echo 1 || echo 0`],
+    [AS_HELP_STRING([--enable-sanitizers@<:@=thread@:>@], [build with ASan and UBSan, or with TSan])],
+    [], [enable_sanitizers=no])
+AS_CASE([$enable_sanitizers],
+    [yes], [SAFETY_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+    [thread], [SAFETY_CFLAGS="-fsanitize=thread"],
+    [no], [SAFETY_CFLAGS="-fstack-protector-strong"],
+    [AC_MSG_ERROR([--enable-sanitizers takes yes, no or thread])])
+AC_DEFINE_UNQUOTED([WITH_SANITIZERS], [`test "$enable_sanitizers" = no && echo 0 || echo 1`],
     [1 if the sandbox must let the sanitizers work.])
 
 AC_SUBST([WARNING_CFLAGS])

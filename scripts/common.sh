@@ -8,12 +8,13 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     build_packages=(
         build-essential autoconf automake libtool pkg-config
         libevent-dev libssl-dev liblog4c-dev libjansson-dev uthash-dev libinih-dev libbsd-dev libseccomp-dev
+        clang libbpf-dev
     )
     test_packages=(check python3-pytest python3-pytest-xdist python3-cryptography stunnel4 haproxy openssl)
     # For promtool too. Where services start on install, that one listens on port 9090; no test needs it to.
     test_packages+=(prometheus chromium chromium-driver python3-selenium)
     package_packages=(debhelper git)
-    test_packages+=("${package_packages[@]}" systemd iproute2 nftables man-db procps)
+    test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
 }
 
@@ -65,6 +66,7 @@ configure_in() {
     run) flags=() ;;
     plain) flags=(--enable-werror) ;;
     sanitized) flags=(--enable-werror --enable-sanitizers) ;;
+    threads) flags=(--enable-werror --enable-sanitizers=thread) ;;
     dist | lint) flags=(CFLAGS=-O0) ;;
     esac
 

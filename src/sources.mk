@@ -60,6 +60,7 @@ libserver_a_SOURCES += \
 	src/net/transport.c src/net/transport.h
 
 libserver_a_SOURCES += \
+	src/relay/allowance.h \
 	src/relay/forward.c \
 	src/relay/internal.h \
 	src/relay/own_port.c \
@@ -147,6 +148,8 @@ libserver_a_SOURCES += \
 
 SERVER_LIBS = libserver.a $(EVENT_LIBS) $(OPENSSL_LIBS) $(LOG4C_LIBS) $(JANSSON_LIBS) \
 	$(INIH_LIBS) $(SECCOMP_LIBS)
+
+include src/relay/kernel/kernel.mk
 
 bin_PROGRAMS += imperium-server
 imperium_server_SOURCES = src/daemon/main.c

@@ -61,6 +61,8 @@ const struct option_spec option_specs[] = {
      .help = "The UDP port for protocol 2 (default: the number of the players' TCP port)"},
     {"relay-threads", 0, &number_value, AT(relay.threads), "1", UP_TO(RELAY_MAX_THREADS),
      .help = "Threads for UDP; each takes one port, from udp-port upwards"},
+    {"kernel-relay", 0, &interface_value, AT(kernel_relay),
+     .help = "Forward datagrams inside the kernel on this network interface, past the firewall"},
     {"udp-ports", 0, &port_range_value, AT(relay.ports), "12000-31999",
      .help = "The UDP ports; a protocol-0 player in a game takes one"},
     {"udp-bind", 0, &choice_value, AT(hub.udp_bind), "address", LIVE, .choices = udp_binds,

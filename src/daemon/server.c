@@ -43,6 +43,9 @@ static void summarize(struct server *server)
     }
     if (text[0])
         log_info("datagrams dropped:%s", text);
+    if (now.by_kernel > server->reported.by_kernel)
+        log_info("datagrams forwarded by the kernel: %" PRIu64,
+                 now.by_kernel - server->reported.by_kernel);
     server->reported = now;
     log_summarize();
 }

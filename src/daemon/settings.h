@@ -28,6 +28,7 @@ struct settings {
     char certificate_file[SETTING_TEXT_SIZE];
     char key_file[SETTING_TEXT_SIZE];
     char ticket_key_file[SETTING_TEXT_SIZE];
+    char kernel_relay[SETTING_TEXT_SIZE];
     bool daemonize;
     bool chroot;
     bool sandbox;

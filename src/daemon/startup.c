@@ -86,6 +86,20 @@ static void check_descriptors(uint32_t max_players)
                     limit, max_players, needed);
 }
 
+/* After the last fork: a child that held the program would keep it forwarding. */
+static bool attach_to_kernel(struct server *server, struct error *error)
+{
+    const char *interface = server->settings.kernel_relay;
+    struct relay_config udp = settings_relay(&server->settings);
+
+    if (!interface[0])
+        return true;
+    if (!relay_use_kernel(server->parts.relay, interface, &udp, error))
+        return false;
+    log_info("the kernel forwards datagrams on %s, past the firewall", interface);
+    return true;
+}
+
 /* With the privileges of the start. */
 static bool take_place(struct startup *startup, struct server *server, struct error *error)
 {
@@ -95,7 +109,8 @@ static bool take_place(struct startup *startup, struct server *server, struct er
     return server_bind(server, error) && jail_lock(&startup->jail, error) &&
            (!settings->daemonize || process_daemonize(&startup->process, error)) &&
            (!settings->pid_file[0] || process_write_pid(settings->pid_file, error)) &&
-           monitor_start(&server->monitor, settings->pid_file, error);
+           monitor_start(&server->monitor, settings->pid_file, error) &&
+           attach_to_kernel(server, error);
 }
 
 bool startup_launch(struct startup *startup, struct server *server, struct error *error)

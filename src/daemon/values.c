@@ -165,6 +165,7 @@ const struct value_kind choice_value = {NULL, parse_choice};
 const struct value_kind number_value = {"N", parse_number};
 const struct value_kind duration_value = {"SECONDS", parse_duration};
 const struct value_kind name_value = {"NAME", parse_text};
+const struct value_kind interface_value = {"INTERFACE", parse_text};
 const struct value_kind file_value = {"FILE", parse_text};
 const struct value_kind folder_value = {"DIR", parse_text};
 const struct value_kind address_value = {"ADDRESS", parse_address};

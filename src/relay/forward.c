@@ -1,4 +1,4 @@
-/* The packet path. It takes no lock, allocates nothing and does not log. */
+/* The packet path. It allocates nothing, does not log, and shares no lock with another thread. */
 #include "relay/internal.h"
 
 enum {
@@ -47,23 +47,19 @@ void forward_flush(struct worker *worker)
                     udp_send_batch(worker->port.udp, &worker->port.out));
 }
 
-static bool is_within_limits(struct seat *seat, size_t size)
+static bool is_within_limits(struct seat *seat, uint32_t size)
 {
+    struct kernel_table *in_kernel = seat->table->in_kernel;
     struct worker *worker = seat->table->worker;
+    struct seat_limits limits = {(uint32_t)counter_get(&worker->relay->max_datagrams),
+                                 (uint32_t)counter_get(&worker->relay->max_bytes)};
+    enum spending result =
+        in_kernel ? kernel_spend(in_kernel, seat_side(seat), limits, size, worker->now_ms)
+                  : allowance_spend(&seat->allowance, limits, size, worker->now_ms);
 
-    if (worker->now_ms >= seat->second.end_ms) {
-        seat->second.end_ms = worker->now_ms + 1000;
-        seat->second.datagrams = seat->second.bytes = 0;
-    }
-
-    bool too_many = seat->second.datagrams >= counter_get(&worker->relay->max_datagrams);
-    if (too_many || seat->second.bytes + size > counter_get(&worker->relay->max_bytes)) {
-        count_drop(worker, too_many ? DROP_TOO_MANY : DROP_TOO_MANY_BYTES);
-        return false;
-    }
-    seat->second.datagrams++;
-    seat->second.bytes += size;
-    return true;
+    if (result != SPENT)
+        count_drop(worker, result == OUT_OF_DATAGRAMS ? DROP_TOO_MANY : DROP_TOO_MANY_BYTES);
+    return result == SPENT;
 }
 
 void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size)
@@ -77,7 +73,7 @@ void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size)
     }
     count(&seat->traffic.received, size, worker->now_ms);
     count(&worker->traffic.received, size, worker->now_ms);
-    if (!is_within_limits(seat, size))
+    if (!is_within_limits(seat, (uint32_t)size))
         return;
     if (datagram[0] == DATAGRAM_PING) {
         datagram[0] = DATAGRAM_PONG;

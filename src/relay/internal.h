@@ -6,6 +6,7 @@
 #include "base/ring.h"
 #include "base/siphash.h"
 #include "base/thread.h"
+#include "relay/kernel/kernel.h"
 #include "relay/relay.h"
 
 /* One thread writes it and any may read it, so it costs no more than a plain integer. */
@@ -39,11 +40,8 @@ struct shared_traffic {
 
 static inline void flow_add(struct flow *sum, const struct shared_flow *flow)
 {
-    uint64_t last_ms = counter_get(&flow->last_ms);
-
-    sum->packets += counter_get(&flow->packets);
-    sum->bytes += counter_get(&flow->bytes);
-    sum->last_ms = MAX(sum->last_ms, last_ms);
+    flow_merge(sum, (struct flow){counter_get(&flow->packets), counter_get(&flow->bytes),
+                                  counter_get(&flow->last_ms)});
 }
 
 static inline void traffic_add(struct traffic *sum, const struct shared_traffic *traffic)
@@ -91,9 +89,10 @@ struct worker {
     struct tunnel to_main;
 };
 
-/* Workers use only the inbox and the limits. */
+/* Workers use only the inbox, the kernel and the limits. */
 struct relay {
     struct mailbox *inbox;
+    struct kernel *kernel; /* or NULL */
     counter max_datagrams;
     counter max_bytes;
     struct relay_handlers handlers;
@@ -110,11 +109,7 @@ struct seat {
     struct path path;
     bool bound;
     struct shared_traffic traffic;
-    struct {
-        uint64_t end_ms;
-        uint64_t datagrams;
-        uint64_t bytes;
-    } second; /* what it has sent in the current one */
+    struct allowance allowance; /* unless the kernel keeps it */
     struct seat_claim claim;
     uint16_t port;
 
@@ -129,11 +124,13 @@ struct seat {
     LIST_ENTRY(seat) in_by_id;
     LIST_ENTRY(seat) in_by_address;
     _Atomic uint32_t unbind_counter;
+    _Atomic uint32_t unbind_holds; /* on the kernel, until the worker has seen the letter */
     struct letter unbind;
 };
 
 struct table {
     struct worker *worker;
+    struct kernel_table *in_kernel; /* or NULL */
     struct seat seats[TABLE_SEATS];
     bool sealed;
     bool start_wanted;
@@ -143,6 +140,14 @@ struct table {
     struct letter open, start, close; /* to the worker */
     struct letter started, closed;    /* from it */
 };
+
+static inline size_t seat_side(const struct seat *seat)
+{
+    return (size_t)(seat - seat->table->seats);
+}
+
+/* table.c: binds a seat to `path`, or unbinds it with NULL, in the kernel too. */
+void seat_set_path(struct seat *seat, const struct path *path);
 
 /* own_port.c: finding the seat of a datagram that came to a player's own port. */
 void own_port_listen(struct seat *seat);

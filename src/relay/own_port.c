@@ -17,15 +17,15 @@ static bool may_sit(const struct seat *seat, const struct address *sender, uint6
     if (address_equal(sender, &seat->path.remote) || address_equal(sender, &seat->first))
         return true;
     return ip_equal(&sender->ip, &seat->path.remote.ip) &&
-           now_ms - counter_get(&seat->traffic.received.last_ms) >= SILENCE_BEFORE_REBINDING_MS;
+           now_ms >= table_traffic(seat->table, seat_side(seat)).received.last_ms +
+                         SILENCE_BEFORE_REBINDING_MS;
 }
 
 static void accept_datagram(struct seat *seat, const struct path *from, size_t size)
 {
     if (!seat->bound)
         seat->first = from->remote;
-    seat->bound = true;
-    seat->path = *from;
+    seat_set_path(seat, from);
     forward_datagram(seat, seat->table->worker->buffers[0], size);
     forward_flush(seat->table->worker);
     forward_start_if_due(seat->table);
@@ -65,6 +65,7 @@ void own_port_listen(struct seat *seat)
 
 void own_port_close(struct seat *seat)
 {
+    seat_set_path(seat, NULL);
     event_discard(seat->readable);
     descriptor_close(seat->udp.fd);
 }

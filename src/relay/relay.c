@@ -56,6 +56,13 @@ struct relay *relay_bind(const struct relay_config *config, struct error *error)
     return relay;
 }
 
+bool relay_use_kernel(struct relay *relay, const char *interface, const struct relay_config *config,
+                      struct error *error)
+{
+    relay->kernel = kernel_attach(interface, config, error);
+    return relay->kernel != NULL;
+}
+
 bool relay_start(struct relay *relay, struct event_base *loop, struct relay_handlers handlers,
                  struct error *error)
 {
@@ -73,11 +80,15 @@ void relay_set_limits(struct relay *relay, struct seat_limits limits)
 {
     counter_set(&relay->max_datagrams, limits.datagrams);
     counter_set(&relay->max_bytes, limits.bytes);
+    if (relay->kernel)
+        kernel_set_limits(relay->kernel, limits);
 }
 
 struct relay_totals relay_totals(const struct relay *relay)
 {
-    struct relay_totals totals = {0};
+    struct flow forwarded = relay->kernel ? kernel_total(relay->kernel) : (struct flow){0};
+    struct relay_totals totals = {.traffic = {forwarded, forwarded},
+                                  .by_kernel = forwarded.packets};
 
     memcpy(totals.drops, relay->drops, sizeof totals.drops);
     for (const struct worker *worker = relay->workers;
@@ -107,6 +118,7 @@ void relay_free(struct relay *relay)
         loop_thread_close(&worker->thread);
         descriptor_close(worker->port.udp.fd);
     }
+    kernel_free(relay->kernel);
     mailbox_free(relay->inbox);
     ports_free(relay->ports);
     free(relay);

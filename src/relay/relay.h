@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 #include "base/traffic.h"
+#include "relay/allowance.h"
 #include "relay/ports.h"
 #include "wire/datagram.h"
 
@@ -41,12 +42,6 @@ struct relay_config {
     uint32_t threads;
 };
 
-/* What one seat may send in a second. */
-struct seat_limits {
-    uint32_t datagrams;
-    uint32_t bytes;
-};
-
 /* Called on the main loop, with the `owner` that was given to relay_open(). */
 struct relay_handlers {
     void (*on_started)(void *context,
@@ -61,6 +56,14 @@ struct relay_handlers {
 
 /* Takes the shared ports, which may need privileges. */
 struct relay *relay_bind(const struct relay_config *config, struct error *error);
+
+/*
+ * Lets the kernel forward what comes in by `interface`, for as long as this process lives. It needs
+ * privileges, and comes after the last fork and before relay_start().
+ */
+bool relay_use_kernel(struct relay *relay, const char *interface, const struct relay_config *config,
+                      struct error *error);
+
 bool relay_start(struct relay *relay, struct event_base *loop, struct relay_handlers handlers,
                  struct error *error);
 void relay_set_limits(struct relay *relay, struct seat_limits limits);
@@ -85,6 +88,9 @@ struct table *relay_open(struct relay *relay, handle owner,
 void table_start(struct table *table);
 void table_close(struct table *table);
 
+/* From now on the table's worker sees every datagram: the kernel forwards none. */
+void table_keep_in_user_space(struct table *table);
+
 uint16_t table_port(const struct table *table, size_t seat);
 struct traffic table_traffic(const struct table *table, size_t seat);
 
@@ -94,8 +100,16 @@ void table_unbind(struct table *table, size_t seat, uint32_t bind_counter);
 void table_tunnel(struct table *table, size_t seat,
                   struct bytes datagram); /* one that came by TCP */
 
+static inline void flow_merge(struct flow *sum, struct flow more)
+{
+    sum->packets += more.packets;
+    sum->bytes += more.bytes;
+    sum->last_ms = MAX(sum->last_ms, more.last_ms);
+}
+
 struct relay_totals {
     struct traffic traffic;
+    uint64_t by_kernel; /* how many of those datagrams the kernel forwarded */
     uint64_t drops[DROP_REASONS];
 };
 

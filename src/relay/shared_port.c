@@ -55,7 +55,7 @@ static void unbind(struct seat *seat)
     if (!seat || !seat->bound)
         return;
     LIST_REMOVE(seat, in_by_address);
-    seat->bound = false;
+    seat_set_path(seat, NULL);
 }
 
 static void bind_to(struct shared_port *port, struct seat *seat, const struct path *path)
@@ -64,8 +64,7 @@ static void bind_to(struct shared_port *port, struct seat *seat, const struct pa
 
     unbind(seat);
     unbind(find_by_address(port, &path->remote));
-    seat->path = *path;
-    seat->bound = true;
+    seat_set_path(seat, path);
     LIST_INSERT_HEAD(bucket, seat, in_by_address);
 }
 
@@ -83,12 +82,15 @@ void shared_port_remove(struct seat *seat)
 void shared_port_on_unbind(struct letter *letter)
 {
     struct seat *seat = CONTAINER_OF(letter, struct seat, unbind);
+    uint32_t holds = atomic_exchange(&seat->unbind_holds, 0);
     uint32_t up_to = atomic_load(&seat->unbind_counter);
 
-    if (up_to < seat->bind_counter)
-        return;
-    seat->bind_counter = up_to;
-    unbind(seat);
+    if (up_to >= seat->bind_counter) {
+        seat->bind_counter = up_to;
+        unbind(seat);
+    }
+    if (holds > 0)
+        kernel_release(seat->table->in_kernel, holds);
 }
 
 static uint64_t cookie_for(const struct worker *worker, const struct address *address, uint32_t age)

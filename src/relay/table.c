@@ -7,6 +7,24 @@
 
 /* On the worker's thread */
 
+static bool path_equal(const struct path *a, const struct path *b)
+{
+    return address_equal(&a->remote, &b->remote) && ip_equal(&a->local, &b->local) &&
+           a->scope == b->scope;
+}
+
+void seat_set_path(struct seat *seat, const struct path *path)
+{
+    struct table *table = seat->table;
+
+    if (table->in_kernel && !(path && seat->bound && path_equal(path, &seat->path)))
+        kernel_set_path(table->worker->relay->kernel, table->in_kernel, seat_side(seat), path,
+                        seat->port);
+    seat->bound = path != NULL;
+    if (path)
+        seat->path = *path;
+}
+
 static void on_open(struct letter *letter)
 {
     struct table *table = CONTAINER_OF(letter, struct table, open);
@@ -46,6 +64,8 @@ static void table_free(struct table *table)
     for (const struct seat *seat = table->seats; seat < table->seats + TABLE_SEATS; seat++)
         if (!seat->claim.shared && seat->port != 0)
             ports_release(table->worker->relay->ports, seat->port);
+    if (table->in_kernel)
+        kernel_close(table->worker->relay->kernel, table->in_kernel);
     table->worker->tables--;
     free(table);
 }
@@ -119,6 +139,8 @@ struct table *relay_open(struct relay *relay, handle owner,
         table_free(table);
         return NULL;
     }
+    if (relay->kernel)
+        table->in_kernel = kernel_open(relay->kernel, sealed ? DATAGRAM_SEALED : DATAGRAM_DATA);
     mailbox_post(table->worker->thread.inbox, &table->open);
     return table;
 }
@@ -128,8 +150,16 @@ void table_start(struct table *table)
     mailbox_post(table->worker->thread.inbox, &table->start);
 }
 
+void table_keep_in_user_space(struct table *table)
+{
+    if (table->in_kernel)
+        kernel_hold(table->in_kernel);
+}
+
+/* Here and in table_unbind(), the kernel stops at once, or it would outrun the letter. */
 void table_close(struct table *table)
 {
+    table_keep_in_user_space(table);
     mailbox_post(table->worker->thread.inbox, &table->close);
 }
 
@@ -139,6 +169,10 @@ void table_unbind(struct table *table, size_t seat, uint32_t bind_counter)
 
     if (bind_counter > atomic_load(wanted))
         atomic_store(wanted, bind_counter);
+    if (table->in_kernel) {
+        kernel_hold(table->in_kernel);
+        atomic_fetch_add(&table->seats[seat].unbind_holds, 1);
+    }
     mailbox_post(table->worker->thread.inbox, &table->seats[seat].unbind);
 }
 
@@ -157,5 +191,9 @@ struct traffic table_traffic(const struct table *table, size_t seat)
     struct traffic traffic = {0};
 
     traffic_add(&traffic, &table->seats[seat].traffic);
+    if (table->in_kernel) {
+        flow_merge(&traffic.received, kernel_forwarded(table->in_kernel, seat));
+        flow_merge(&traffic.sent, kernel_forwarded(table->in_kernel, 1 - seat));
+    }
     return traffic;
 }

@@ -19,7 +19,7 @@ struct addressee {
 bool tunnel_to_main(struct seat *seat, struct bytes datagram)
 {
     struct worker *worker = seat->table->worker;
-    struct addressee to = {seat->table->owner, (size_t)(seat - seat->table->seats)};
+    struct addressee to = {seat->table->owner, seat_side(seat)};
 
     if (!ring_push(&worker->to_main.ring, &to, sizeof to, datagram))
         return false;

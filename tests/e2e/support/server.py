@@ -20,7 +20,7 @@ from .waiting import PATIENCE, eventually
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("IMPERIUM_BUILD", SOURCE / "build/plain")).resolve()
 PROGRAM = BUILD / "imperium-server"
-SANITIZED = os.environ.get("IMPERIUM_SANITIZED") == "1" or b"__asan_init" in PROGRAM.read_bytes()
+SANITIZED = os.environ.get("IMPERIUM_SANITIZED") == "1" or bool(re.search(b"__[at]san_init", PROGRAM.read_bytes()))
 UNHURRIED = "--max-requests", 10**6, "--max-downloads", 10**6  # For a test that needs a flood to get through.
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
@@ -37,6 +37,7 @@ class Server:
         self.tls_port, self.proxy_port = ports.take(), ports.take()
         self.seats = ports.seats
         self.process = None
+        self.always = os.environ.get("IMPERIUM_FLAGS", "").split()  # Flags for every start.
         self._output = home / "output"
         self._children, self._players = [], []
         (self.dir / "resources").mkdir(parents=True)
@@ -108,7 +109,7 @@ class Server:
         options |= environment or {}
         with self._output.open("wb") as output:
             child = subprocess.Popen(
-                [str(word) for word in (*command, *flags)],
+                [str(word) for word in (*command, *self.always, *flags)],
                 stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self.home, env=os.environ | options,
                 preexec_fn=files and (lambda: resource.setrlimit(resource.RLIMIT_NOFILE, files)),
                 **({"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if user else {}),

@@ -1,0 +1,46 @@
+"""Networks of a test's own, which end with the last thing that uses them. They need root."""
+
+import contextlib
+import ctypes
+import os
+import subprocess
+
+CLONE_NEWNET = 0x40000000
+
+
+def _call(name, *arguments):
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
+        raise OSError(ctypes.get_errno(), name)
+
+
+@contextlib.contextmanager
+def _coming_back():
+    with open("/proc/thread-self/ns/net") as before:
+        try:
+            yield
+        finally:
+            _call("setns", before.fileno(), CLONE_NEWNET)
+
+
+class Namespace:
+    def __init__(self):
+        with _coming_back():
+            _call("unshare", CLONE_NEWNET)
+            self._file = open("/proc/thread-self/ns/net")
+        self.path = f"/proc/{os.getpid()}/fd/{self._file.fileno()}"
+        self.run("ip link set lo up")
+
+    def close(self):
+        self._file.close()
+
+    @contextlib.contextmanager
+    def entered(self):
+        """Sockets and processes that are made in this block belong to this network, and stay there."""
+        with _coming_back():
+            _call("setns", self._file.fileno(), CLONE_NEWNET)
+            yield self
+
+    def run(self, *commands):
+        with self.entered():
+            for command in commands:
+                subprocess.run(command.split(), check=True, stdout=subprocess.DEVNULL)
