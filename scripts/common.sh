@@ -16,6 +16,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     package_packages=(debhelper git)
     test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
+    # Where services start on install, coturn and nginx listen on every address; scripts/bench runs its own.
+    bench_packages=(coturn nginx openssl iproute2 python3)
 }
 
 say() {

@@ -1,0 +1,1 @@
+"""What scripts/bench runs: rig.py starts things, parts.py says what to measure, chart.py draws."""
