@@ -9,6 +9,7 @@ import os
 import re
 import socket
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ import test_both_protocols
 import test_datagrams
 import test_limits
 import test_timeouts
-from support import BUILD, HOST, Stopwatch, T, eventually
+from support import BUILD, HOST, Stopwatch, T, eventually, u32
 from support.namespace import Namespace
 from support.protocol2 import DATA, RESUME, P
 
@@ -26,7 +27,7 @@ BUILT = b"this build has no --kernel-relay" not in (BUILD / "imperium-server").r
 HAS_TCX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 6)
 pytestmark = [pytest.mark.root, pytest.mark.skipif(not HAS_TCX, reason="needs Linux 6.6")]
 
-UDP_SEGMENT, SO_NO_CHECK = 103, 11
+UDP_SEGMENT, SO_NO_CHECK, SO_RCVBUFFORCE = 103, 11, 33
 pair = test_both_protocols.pair
 
 # The relay's other tests run here once more. In these, the kernel must have forwarded something:
@@ -211,6 +212,27 @@ def test_unbind_stops_the_kernel_at_once_and_bind_starts_it_again(server):
             ann.catch()
         ann.bind()
     assert stop_and_count(server) == 40
+
+
+def test_a_seat_that_keeps_moving_gets_every_datagram_once(server):
+    ann, bob = unsealed_match(server.start("--max-datagrams", 10**6))
+    homes = [(home, home.cookie()) for home in (ann, test_binding.elsewhere(server, ann, "127.0.0.9"))]
+    for home, _ in homes:
+        home.udp.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16 << 20)
+    sent, came = [DATA + u32(number) for number in range(3000)], []
+
+    def all_came():
+        for home, _ in homes:
+            came.extend(datagram for _ in iter(home.has_datagram, False) if (datagram := home.catch())[:1] == DATA)
+        return len(came) >= len(sent)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(lambda: [bob.cast(datagram) for datagram in sent])
+        for home, cookie in homes * 500:
+            home.cast(ann.next_bind(cookie))
+    eventually(all_came)
+    assert sorted(came) == sent
+    assert stop_and_count(server) > 0
 
 
 def test_segmented_and_unchecked_datagrams_go_through_user_space(server):
