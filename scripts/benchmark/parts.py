@@ -107,8 +107,9 @@ def relay_findings(rounds: Rounds) -> Iterator[Finding]:
 
 
 def peak_runs(setup: Setup) -> dict[str, Run]:
-    arguments = "peak", *LOAD, "--rate", 100_000, "--duration", 0.15 if setup.quick else 0.3, "--late", 0.05
-    return {COTURN: Run("turn", arguments), "protocol 2": Run("2", arguments)}
+    """With no relay, the rate is the most that the generator's one core can show."""
+    arguments = "peak", *LOAD, "--rate", 100_000, "--duration", 0.15 if setup.quick else 0.25, "--late", 0.05
+    return {COTURN: Run("turn", arguments), "protocol 2": Run("2", arguments), NO_RELAY: Run("none", arguments)}
 
 
 def peak_findings(rounds: Rounds) -> Iterator[Finding]:

@@ -1,12 +1,16 @@
 """imperium-bench: each scenario runs, and counts what the server counts. No test looks at a time."""
 
+import contextlib
 import json
+import os
+import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from support import BUILD, PATIENCE, UNHURRIED
+from support import BUILD, HOST, PATIENCE, UNHURRIED, eventually
 
 MEASURED, FAILED, USAGE = range(3)
 LOAD = "--games", 3, "--rate", 600, "--duration", "200ms", "--late", PATIENCE
@@ -33,6 +37,18 @@ def delivery(result):
     return [result[key] for key in ("sent", "received", "lost", "misplaced")]
 
 
+@contextlib.contextmanager
+def peer(table, port, program, *flags):
+    """Runs another server, which listens on a port of /proc/net/`table`."""
+    path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin") or pytest.skip(f"needs {program}")
+    with subprocess.Popen([path, *map(str, flags)]) as process:
+        try:
+            eventually(lambda: f":{port:04X} 00000000:0000" in Path("/proc/net", table).read_text())
+            yield
+        finally:
+            process.kill()
+
+
 @both_protocols
 @pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
 def test_relay_delivers_every_datagram(server, protocol, host):
@@ -55,6 +71,15 @@ def test_relay_counts_what_the_server_drops(server, protocol):
 def test_relay_with_no_relay_needs_no_server():
     assert delivery(figures("relay", *LOAD, "--protocol", "none", "--size", 4096)) == [DATAGRAMS, DATAGRAMS, 0, 0]
     assert ["Received", str(DATAGRAMS)] in map(str.split, run("relay", *LOAD, "--protocol", "none").stdout.splitlines())
+
+
+def test_relay_through_coturn(server):
+    flags = f"""-n --no-auth --no-cli --no-tcp --no-tls --no-dtls --relay-threads 1 --allow-loopback-peers
+        --listening-ip {HOST} --relay-ip {HOST} --listening-port {server.port} --log-file stdout
+        --min-port {server.seats[0]} --max-port {server.seats[-1]} --pidfile {server.dir}/pid --db {server.dir}/db"""
+    with peer("udp", server.port, "turnserver", *flags.split()):
+        result = figures("relay", *LOAD, "--protocol", "turn", "--port", server.port, "--size", 101)
+    assert delivery(result) == [DATAGRAMS, DATAGRAMS, 0, 0]
 
 
 def test_peak_stays_below_a_rate_that_loses_datagrams(server):
@@ -93,6 +118,18 @@ def test_download_counts_bytes(server, protocol, size):
     server.start(*UNHURRIED)
     result = figures("download", *on(server), "--resource", "a.map", "--duration", "50ms", "--protocol", protocol)
     assert result["downloads"] >= 4 and result["bytes"] == result["downloads"] * size
+
+
+def test_download_from_nginx(server):
+    server.write("a.map", bytes(600001))
+    folders = "".join(f"{use}_temp_path .;" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    config = server.configure(f"""daemon off; master_process off; pid pid; events {{}} http {{
+        access_log off; keepalive_requests 1000000; {folders} server {{ listen {HOST}:{server.port}; root .; }} }}""")
+    flags = "download", "--protocol", "http", "--port", server.port, "--duration", "50ms", "--resource"
+    with peer("tcp", server.port, "nginx", "-e", "stderr", "-p", server.dir, "-c", config):
+        result = figures(*flags, "a.map")
+        assert "404" in run(*flags, "missing", status=FAILED).stderr
+    assert result["downloads"] >= 4 and result["bytes"] == result["downloads"] * 600001
 
 
 @both_protocols

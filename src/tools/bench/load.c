@@ -10,12 +10,13 @@
 #include "wire/cursor.h"
 
 #define LONGEST_SPIN_NS (100 * NS_PER_US)
+#define SHORTEST_NAP_NS (200 * NS_PER_US)
 #define TEND_EVERY_NS   (100 * NS_PER_MS)
 
 struct load {
     struct arena *arena;
     struct outcome *outcome;
-    uint64_t began, last_arrival; /* CLOCK_REALTIME, which the kernel's stamps use */
+    uint64_t began, last_sending, last_arrival; /* CLOCK_REALTIME, which the kernel's stamps use */
     uint64_t sending_ns;
     struct histogram delays;
     struct parcel out[FIELD_BATCH], in[FIELD_BATCH];
@@ -44,6 +45,7 @@ static bool send_batch(struct load *load, size_t count, struct error *error)
     struct arena *arena = load->arena;
     uint64_t now = meter_clock(CLOCK_REALTIME);
 
+    load->last_sending = now;
     for (size_t i = 0; i < count; i++)
         fill(arena, (uint32_t)(load->outcome->sent++ % arena->players), now, &load->out[i]);
 
@@ -118,7 +120,9 @@ static bool send_all(struct load *load, uint32_t rate, enum pacing pacing, struc
             if (!send_batch(load, (size_t)MIN(due - outcome->sent, FIELD_BATCH), error))
                 return false;
             receive(load);
-        } else if (next > now + (pacing == PACE_EXACTLY ? LONGEST_SPIN_NS : 0)) {
+        } else if (pacing == PACE_POLITELY) {
+            sleep_for(next > now + SHORTEST_NAP_NS ? next - now : SHORTEST_NAP_NS);
+        } else if (next > now + LONGEST_SPIN_NS) {
             sleep_for(next - now);
         }
         if (now - tended > TEND_EVERY_NS) {
@@ -152,14 +156,20 @@ static struct reading take_reading(const struct arena *arena)
                             meter_machine_cpu(), field_overflows(arena->field)};
 }
 
+static double rate_up_to(const struct load *load, uint64_t count, uint64_t end)
+{
+    uint64_t planned_end = load->began + load->arena->plan->duration_ms * NS_PER_MS;
+
+    return (double)count * NS_PER_SECOND / (double)(MAX(end, planned_end) - load->began);
+}
+
 static void sum_up(const struct load *load, struct reading before, struct reading after)
 {
     struct outcome *outcome = load->outcome;
-    uint64_t planned_ns = load->arena->plan->duration_ms * NS_PER_MS;
-    uint64_t span = MAX(load->last_arrival - load->began, planned_ns);
 
     outcome->overflows = after.overflows - before.overflows;
-    outcome->rate = (double)outcome->received * NS_PER_SECOND / (double)span;
+    outcome->rate = rate_up_to(load, outcome->received, load->last_arrival);
+    outcome->offered = rate_up_to(load, outcome->sent, load->last_sending);
     outcome->p50_us = (double)histogram_percentile(&load->delays, 50) / NS_PER_US;
     outcome->p99_us = (double)histogram_percentile(&load->delays, 99) / NS_PER_US;
     outcome->server_us = meter_each(before.server, after.server, outcome->sent, NS_PER_US);
@@ -182,7 +192,7 @@ bool load_run(struct arena *arena, uint32_t rate, enum pacing pacing, struct out
     struct reading before = take_reading(arena);
     load->arena = arena;
     load->outcome = outcome;
-    load->began = load->last_arrival = meter_clock(CLOCK_REALTIME);
+    load->began = meter_clock(CLOCK_REALTIME);
 
     bool ran = send_all(load, rate, pacing, error);
     if (ran) {

@@ -9,7 +9,7 @@ enum {
 
 enum pacing {
     PACE_EXACTLY, /* spins through short gaps, which takes a whole core */
-    PACE_POLITELY /* sleeps through all */
+    PACE_POLITELY /* sleeps for 0.2 ms or more between batches, which leaves CPU to others */
 };
 
 struct outcome {
@@ -19,6 +19,7 @@ struct outcome {
     uint64_t misplaced; /* arrived, but not so */
     uint64_t overflows; /* lost in our own sockets */
     double rate;        /* received a second, up to the last arrival */
+    double offered;     /* sent a second, up to the last sending */
     double p50_us, p99_us;
 
     /* CPU for each datagram sent */

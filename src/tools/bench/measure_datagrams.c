@@ -55,12 +55,11 @@ static bool try_rate(struct arena *arena, uint32_t rate, struct outcome *outcome
            (is_kept(outcome, rate) || load_run(arena, rate, PACE_EXACTLY, outcome, error));
 }
 
-/* Whether a rate failed with no sign that the relay was behind. */
-static bool blames_generator(const struct plan *plan, const struct outcome *outcome)
+/* Whether a rate failed although the relay kept up with all that it was offered. */
+static bool blames_generator(const struct outcome *outcome)
 {
-    double slack_us = (1 - KEPT_SHARE) * 1000 * (double)plan->duration_ms;
-
-    return outcome->received + outcome->overflows >= outcome->sent && outcome->p99_us < slack_us;
+    return outcome->received + outcome->overflows >= outcome->sent &&
+           (outcome->overflows > 0 || outcome->rate >= (1 + KEPT_SHARE) / 2 * outcome->offered);
 }
 
 /* Doubles the rate until it fails, and then halves the gap. */
@@ -79,7 +78,7 @@ static bool peak(struct arena *arena, struct report *report, struct error *error
             best = outcome;
         } else {
             failed = rate;
-            generator_bound = blames_generator(arena->plan, &outcome);
+            generator_bound = blames_generator(&outcome);
         }
         rate = MIN(2 * rate, (kept + failed) / 2);
     }

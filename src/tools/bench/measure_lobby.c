@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <jansson.h>
 #include <poll.h>
 
@@ -141,6 +142,8 @@ static bool manage(const struct plan *plan, struct crowd *crowd, struct report *
 
 bool measure_lobby(const struct plan *plan, struct report *report, struct error *error)
 {
+    assert(plan->players >= 2 && plan->games >= 1);
+
     struct crowd *crowd = crowd_new(plan, plan->players, error);
     bool measured = crowd && arrive(plan, crowd, report, error) &&
                     manage(plan, crowd, report, error) && play(plan, crowd, report, error);
