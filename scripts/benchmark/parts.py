@@ -113,11 +113,13 @@ def peak_runs(setup: Setup) -> dict[str, Run]:
 
 
 def peak_findings(rounds: Rounds) -> Iterator[Finding]:
+    def note(name: str) -> str:
+        return "the generator's limit" if median(column(rounds, name, "generatorBound")) >= 0.5 else ""
+
     for name in rounds:
-        bound = median(column(rounds, name, "generatorBound")) >= 0.5
-        yield Finding(f"{name}: highest lossless rate, a second", column(rounds, name, "losslessRate"),
-                      note="the generator's limit" if bound else "")
-    yield Finding("protocol 2: rate, coturn = 1", ratio(rounds, "protocol 2", COTURN, "losslessRate"), at_least=1.5)
+        yield Finding(f"{name}: highest lossless rate, a second", column(rounds, name, "losslessRate"), note=note(name))
+    yield Finding("protocol 2: rate, coturn = 1", ratio(rounds, "protocol 2", COTURN, "losslessRate"), at_least=1.5,
+                  note=note("protocol 2"))
 
 
 def storm_runs(setup: Setup) -> dict[str, Run]:
