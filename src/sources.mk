@@ -33,7 +33,8 @@ libserver_a_SOURCES += \
 	src/wire/datagram.c src/wire/datagram.h \
 	src/wire/journal.c src/wire/journal.h \
 	src/wire/packet.c src/wire/packet.h \
-	src/wire/proxy.c src/wire/proxy.h
+	src/wire/proxy.c src/wire/proxy.h \
+	src/wire/seal.c src/wire/seal.h
 
 libserver_a_SOURCES += \
 	src/lobby/games.c \
@@ -84,6 +85,14 @@ libserver_a_SOURCES += \
 	src/store/sequence.c src/store/sequence.h
 
 libserver_a_SOURCES += \
+	src/replay/archive.c src/replay/archive.h \
+	src/replay/file.c src/replay/file.h \
+	src/replay/format.c src/replay/format.h \
+	src/replay/internal.h \
+	src/replay/recorder.c src/replay/recorder.h \
+	src/replay/writer.c
+
+libserver_a_SOURCES += \
 	src/hub/chat.c \
 	src/hub/connection.c \
 	src/hub/deadlines.c \
@@ -97,6 +106,7 @@ libserver_a_SOURCES += \
 	src/hub/match.c \
 	src/hub/match_requests.c \
 	src/hub/operator.c \
+	src/hub/recording.c \
 	src/hub/report.c \
 	src/hub/requests.c \
 	src/hub/resume.c \

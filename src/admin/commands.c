@@ -79,6 +79,24 @@ static void say(struct manager *manager, struct bytes text)
                                      (json_int_t)hub_say(manager->admin->parts.hub, text)));
 }
 
+static void record(struct manager *manager, struct bytes game)
+{
+    struct hub *hub = manager->admin->parts.hub;
+    uint64_t id;
+
+    if (!text_to_number(game, UINT32_MAX, &id)) {
+        manager_refuse(manager, FAILURE_USAGE, "record needs a game's id, as games shows it");
+    } else if (hub_record(hub, (uint32_t)id)) {
+        log_info("the operator records game %" PRIu64, id);
+        manager_reply(manager, json_pack("{s:b, s:s}", "ok", true, "file",
+                                         hub_replay_path(hub, (uint32_t)id)));
+    } else if (hub_is_playing(hub, (uint32_t)id)) {
+        manager_refuse(manager, FAILURE_FAILED, "cannot record game %" PRIu64 ": see the log", id);
+    } else {
+        manager_refuse(manager, FAILURE_NOT_FOUND, "game %" PRIu64 " is not being played", id);
+    }
+}
+
 static void drain(struct manager *manager, struct bytes duration)
 {
     const struct admin_parts *parts = &manager->admin->parts;
@@ -176,6 +194,7 @@ static const struct command {
     {"unban", "ADDRESS[/PREFIX]", command_unban, NEEDS_AUTH, "Lift a ban"},
     {"bans", "", command_bans, NEEDS_AUTH, "The bans in force"},
     {"say", "TEXT", say, NEEDS_AUTH, "Send a chat message to every protocol-2 player"},
+    {"record", "GAME", record, NEEDS_AUTH, "Write a replay of a match, from now on"},
     {"drain", "[DURATION]", drain, NEEDS_AUTH,
      "Refuse new logins and games, and exit after the last game"},
     {"reload", "", reload, NEEDS_AUTH, "Read the settings, secrets and certificate again"},

@@ -50,6 +50,13 @@ static const struct metric metrics[] = {
     {"imperium_dropped_datagrams_total", "Datagrams not relayed.", EACH(hub.udp.drops, "reason", drop_label)},
     {"imperium_disconnects_total", "Players' connections ended.", EACH(hub.disconnects, "reason", reason_label)},
     {"imperium_limits_hit_total", "Times that a limit took effect.", EACH(hub.limits_hit, "limit", limit_label)},
+
+    {"imperium_replays_recording", "Replays being written.", ONE(hub.replays.recording)},
+    {"imperium_replays_recorded_total", "Replays finished.", ONE(hub.replays.recorded)},
+    {"imperium_replays_lost_entries_total", "Entries that fell into a gap of a replay.", ONE(hub.replays.lost_entries)},
+    {"imperium_replays_capped_total", "Replays that a size cap cut off.", ONE(hub.replays.capped)},
+    {"imperium_replays_pruned_total", "Old replays deleted to make room.", ONE(hub.replays.pruned)},
+    {"imperium_replays_bytes", "The room that replays take.", ONE(hub.replays.bytes)},
 };
 /* clang-format on */
 

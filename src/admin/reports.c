@@ -29,6 +29,19 @@ static void put_counters(json_t *status, const struct hub_stats *stats)
     json_object_set_new(status, "disconnects", disconnects);
 }
 
+static json_t *report_replays(const struct replay_stats *stats)
+{
+    json_t *replays = json_object();
+
+    put_number(replays, "recording", stats->recording);
+    put_number(replays, "recorded", stats->recorded);
+    put_number(replays, "lostEntries", stats->lost_entries);
+    put_number(replays, "capped", stats->capped);
+    put_number(replays, "pruned", stats->pruned);
+    put_number(replays, "bytes", stats->bytes);
+    return replays;
+}
+
 json_t *report_status(const struct admin *admin)
 {
     struct hub_stats stats = hub_stats(admin->parts.hub);
@@ -52,6 +65,7 @@ json_t *report_status(const struct admin *admin)
     put_number(status, "awayPlayers", stats.away);
     json_object_set_new(status, "draining", json_boolean(stats.draining));
     put_counters(status, &stats);
+    json_object_set_new(status, "replays", report_replays(&stats.replays));
     return status;
 }
 

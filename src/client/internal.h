@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "client/channel.h"
 #include "client/meter.h"
-#include "client/seal.h"
 #include "wire/journal.h"
+#include "wire/seal.h"
 
 enum {
     MAX_SETTING = 4096,

@@ -5,7 +5,7 @@ libclient_la_CPPFLAGS = $(AM_CPPFLAGS)
 libclient_la_LIBADD = $(OPENSSL_LIBS)
 libclient_la_SOURCES = \
 	src/base/address.c src/base/buffer.c src/base/clock.c src/base/text.c \
-	src/wire/datagram.c src/wire/journal.c src/wire/packet.c \
+	src/wire/datagram.c src/wire/journal.c src/wire/packet.c src/wire/seal.c \
 	src/client/channel.c src/client/channel.h \
 	src/client/client.c \
 	src/client/dialer.c \
@@ -16,7 +16,6 @@ libclient_la_SOURCES = \
 	src/client/match.c \
 	src/client/meter.c src/client/meter.h \
 	src/client/route.c \
-	src/client/seal.c src/client/seal.h \
 	src/client/session.c \
 	src/client/settings.c \
 	src/client/target.c src/client/target.h

@@ -89,6 +89,13 @@ const struct option_spec option_specs[] = {
     {"drain-timeout", 0, &duration_value, AT(admin.drain_timeout_ms), "1h", LIVE,
      .help = "How long the drain command waits for games, unless it is told"},
 
+    {"record", 0, &boolean_value, AT(hub.replays.record_all), "no", LIVE,
+     .help = "Write a replay of every match, in which sealed datagrams can be read"},
+    {"max-replay-size", 0, &size_value, AT(hub.replays.max_size), "64M", LIVE,
+     .help = "The most that is recorded of one match"},
+    {"max-replay-total", 0, &size_value, AT(hub.replays.max_total), "1G", LIVE,
+     .help = "The room for all replays; the oldest are deleted to keep within it"},
+
     {"rating-window", 0, &number_value, AT(hub.lobby.rating_window), "100", LIVE, .max = UINT32_MAX,
      .help = "How far apart two ratings may be for a quick match, at first"},
     {"rating-growth", 0, &number_value, AT(hub.lobby.rating_growth), "25", LIVE, .max = UINT32_MAX,

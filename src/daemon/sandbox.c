@@ -81,7 +81,8 @@ static const char *const allowed_calls[] = {
     /* Files */
     "open", "openat", "openat2", "pread64", "pwrite64", "lseek", "_llseek", "fstat", "fstat64",
     "stat", "stat64", "newfstatat", "fstatat64", "statx", "fsync", "ftruncate", "ftruncate64",
-    "mkdir", "mkdirat", "rename", "renameat", "renameat2", "unlink", "unlinkat",
+    "mkdir", "mkdirat", "rename", "renameat", "renameat2", "unlink", "unlinkat", "getdents64",
+    "fstatfs", "fstatfs64",
     /* Memory, threads, signals and time */
     "brk", "munmap", "mremap", "madvise", "futex", "futex_time64", "sched_yield", "rt_sigaction",
     "rt_sigprocmask", "rt_sigreturn", "sigreturn", "restart_syscall", "getpid", "gettid",
@@ -91,7 +92,7 @@ static const char *const allowed_calls[] = {
 
 /* The leak check stops the threads from a clone, and reports start a symbolizer. */
 static const char *const sanitizer_calls[] = {
-    "clone", "ptrace", "prctl", "getdents", "getdents64", "getppid", "sigaltstack", "readlink",
+    "clone", "ptrace", "prctl", "getdents", "getppid", "sigaltstack", "readlink",
     "readlinkat", "nanosleep", "clock_nanosleep", "sched_getaffinity",
 };
 /* clang-format on */

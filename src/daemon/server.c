@@ -102,6 +102,7 @@ static bool start_hub(struct server *server, const char *sequence_path, struct e
     parts->policy = &server->policy;
     return (parts->disk = disk_new(parts->loop, error)) &&
            (parts->sequence = sequence_open(parts->disk, sequence_path, error)) &&
+           (parts->recorder = recorder_new(parts->loop, server->settings.relay.threads, error)) &&
            (!greets || (parts->greeter = greeter_new(parts->loop, error))) &&
            (server->hub = hub_new(parts, &server->settings.hub, error));
 }
@@ -237,6 +238,7 @@ void server_stop(struct server *server)
     net_free(server->parts.net);
     hub_free(server->hub);
     relay_free(server->parts.relay);
+    recorder_free(server->parts.recorder);
     disk_free(server->parts.disk);
     policy_clear(&server->policy);
     event_discard(server->housekeeping);

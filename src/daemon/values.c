@@ -7,6 +7,8 @@
 #include "daemon/options.h"
 
 #define MAX_DURATION_MS (365ULL * 24 * 3600 * 1000)
+#define MIN_SIZE        (4 * KIB)
+#define MAX_SIZE        (1ULL << 50)
 
 enum {
     FIRST_UNPRIVILEGED_PORT = 1024
@@ -77,6 +79,22 @@ static bool parse_duration(const struct option_spec *spec UNUSED, const char *te
     if (!text_to_duration(bytes_of(text), &ms) || ms == 0 || ms > MAX_DURATION_MS)
         return reject(text, "a time from 1ms to 365d, such as 30 (seconds), 500ms or 5m", error);
     *(uint64_t *)member = ms;
+    return true;
+}
+
+static bool parse_size(const struct option_spec *spec UNUSED, const char *text, void *member,
+                       struct error *error)
+{
+    static const char *const units[] = {"K", "M", "G", "T", NULL};
+    struct bytes digits = {(const uint8_t *)text, strspn(text, "0123456789")};
+    const char *unit = text + digits.size + strspn(text + digits.size, " ");
+    int shift = 10 * (find_word(units, unit) + 1);
+    uint64_t number;
+
+    if ((unit[0] && shift == 0) || !text_to_number(digits, MAX_SIZE >> shift, &number) ||
+        number << shift < MIN_SIZE)
+        return reject(text, "a size from 4K to 1024T, such as 65536 (bytes), 64M or 2G", error);
+    *(uint64_t *)member = number << shift;
     return true;
 }
 
@@ -164,6 +182,7 @@ const struct value_kind boolean_value = {"[yes|no]", parse_boolean};
 const struct value_kind choice_value = {NULL, parse_choice};
 const struct value_kind number_value = {"N", parse_number};
 const struct value_kind duration_value = {"SECONDS", parse_duration};
+const struct value_kind size_value = {"SIZE", parse_size};
 const struct value_kind name_value = {"NAME", parse_text};
 const struct value_kind interface_value = {"INTERFACE", parse_text};
 const struct value_kind file_value = {"FILE", parse_text};

@@ -80,6 +80,8 @@ enum outcome chat_request(struct connection *connection, const struct packet *pa
 
     enum refusal refusal = check(session, packet);
     if (!refusal && to_opponent)
+        session_record(session, ENTRY_CHAT, message.chat.text);
+    if (!refusal && to_opponent)
         session_send(session_opponent(session), &message);
     else if (!refusal)
         broadcast(session->hub, &message);

@@ -10,6 +10,7 @@
 #include "net/stream.h"
 #include "policy/policy.h"
 #include "relay/relay.h"
+#include "replay/recorder.h"
 #include "resources/maps.h"
 #include "store/record.h"
 #include "store/sequence.h"
@@ -32,6 +33,7 @@ struct hub_settings {
     struct prefix_list trusted_proxies;
     struct greeting_limits greetings;
     struct seat_limits seats;
+    struct replay_settings replays;
     uint32_t connections_per_address;
     uint32_t guesses_per_minute;
     uint32_t code_guesses_per_minute;
@@ -54,6 +56,7 @@ struct hub_parts {
     struct greeter *greeter; /* NULL if only the plain port is open */
     struct relay *relay;
     struct disk *disk;
+    struct recorder *recorder;
     struct sequence *sequence;
     struct policy *policy;
 };
@@ -87,6 +90,14 @@ uint32_t hub_expel(struct hub *hub, const struct prefix *range);
 /* To every protocol-2 player. Returns how many. `text` is presentable. */
 uint32_t hub_say(struct hub *hub, struct bytes text);
 
+/* True if the game is being played, and is now recorded. It dispatches none of the lobby's events.
+ */
+bool hub_record(struct hub *hub, uint32_t game_id);
+bool hub_is_playing(const struct hub *hub, uint32_t game_id);
+
+/* NULL unless the game is being recorded. */
+const char *hub_replay_path(const struct hub *hub, uint32_t game_id);
+
 /* Withdraws the open games and refuses new ones. Ends the loop after the last match, or in time. */
 void hub_drain(struct hub *hub, uint64_t within_ms);
 
@@ -104,6 +115,7 @@ struct hub_stats {
     uint32_t connections;
     struct lobby_counts lobby;
     struct relay_totals udp;
+    struct replay_stats replays;
 };
 
 struct hub_stats hub_stats(const struct hub *hub);

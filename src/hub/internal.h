@@ -103,7 +103,9 @@ struct match {
     uint64_t action_ms; /* when the action started; 0 before that */
     struct seat_claim claims[SIDES];
     bool sealed;
-    struct map_push *push; /* NULL without a map */
+    uint8_t key[KEY_SIZE];       /* if sealed */
+    struct recording *recording; /* or NULL */
+    struct map_push *push;       /* NULL without a map */
     struct record record;
 };
 
@@ -259,6 +261,14 @@ struct relay_handlers match_relay_handlers(struct hub *hub);
 
 /* When a connected player was last heard, on TCP or UDP. */
 uint64_t match_heard_ms(const struct session *session);
+
+/* recording.c */
+
+/* For a match that has begun, and has both its players. False if it cannot be recorded. */
+bool match_record(struct match *match);
+
+/* Adds what the player did to the match's replay, if there is one. */
+void session_record(const struct session *session, enum entry_kind kind, struct bytes body);
 
 /* map_push.c */
 

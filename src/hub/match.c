@@ -164,21 +164,22 @@ void match_begin(struct hub *hub, const struct lobby_event *event)
 {
     const struct game_info *game = &event->game;
     struct match *match = match_of(hub, game);
-    uint8_t key[KEY_SIZE];
 
     log_activity("games begun", "game %" PRIu32 " began: %s against %s, scenario %u", game->id,
                  text_quote(bytes_of(game->players[HOST].name)).text,
                  text_quote(bytes_of(game->players[GUEST].name)).text, game->scenario);
     match->record.game = *game;
     if (match->sealed)
-        random_fill(key, sizeof key);
+        random_fill(match->key, sizeof match->key);
+    if (hub->settings.replays.record_all)
+        match_record(match);
     for (enum side side = HOST; side < SIDES; side++) {
         struct session *session = match->sessions[side];
         struct bytes opponent = bytes_of(game->players[other_side(side)].name);
 
         if (session->protocol == PROTOCOL_2)
             begin_in_protocol_2(session, opponent,
-                                (struct bytes){key, match->sealed ? sizeof key : 0});
+                                (struct bytes){match->key, match->sealed ? KEY_SIZE : 0});
         else
             begin_in_protocol_0(session, opponent);
         session_wake(session);
@@ -198,6 +199,8 @@ static void on_started(void *context, handle id)
     struct match *match = handle_get(&hub->matches, id);
 
     match->action_ms = clock_ms();
+    if (match->recording)
+        recording_add(match->recording, ENTRY_STARTED, HOST, bytes_of(""));
     for (enum side side = HOST; side < SIDES; side++) {
         struct session *session = match->sessions[side];
 
@@ -275,6 +278,8 @@ static void on_closed(void *context, handle id, const struct table *table)
 
     for (enum side side = HOST; side < SIDES; side++)
         match->record.udp[side] = table_traffic(table, side);
+    if (match->recording)
+        recording_close(match->recording, match->record.ended_by, match->record.reason);
     record_save(hub->parts.disk, &match->record);
     match_free(match);
 }

@@ -15,6 +15,7 @@ enum outcome data_request(struct connection *connection, const struct packet *pa
 
     if (!opponent_has_room(connection->session))
         return WAITING;
+    session_record(connection->session, ENTRY_MESSAGE, packet->body);
     if (opponent)
         session_send(opponent, packet);
     return HANDLED;
@@ -22,6 +23,7 @@ enum outcome data_request(struct connection *connection, const struct packet *pa
 
 enum outcome ready_request(struct connection *connection, const struct packet *packet UNUSED)
 {
+    session_record(connection->session, ENTRY_READY, bytes_of(""));
     lobby_ready(hub_lobby(connection->hub), connection->session->player);
     return HANDLED;
 }

@@ -8,6 +8,7 @@ struct hub_stats hub_stats(const struct hub *hub)
     stats.connections = hub->connections.count;
     stats.lobby = lobby_counts(hub->lobby);
     stats.udp = relay_totals(hub->parts.relay);
+    stats.replays = recorder_stats(hub->parts.recorder);
     stats.limits_hit[LIMIT_DATAGRAMS] += stats.udp.drops[DROP_TOO_MANY];
     stats.limits_hit[LIMIT_UDP_BYTES] = stats.udp.drops[DROP_TOO_MANY_BYTES];
     stats.draining = hub->parts.policy->draining;

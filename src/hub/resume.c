@@ -149,6 +149,7 @@ void session_go_away(struct session *session)
         return;
     }
     timer_after(session->grace_timer, hub->settings.grace_ms);
+    session_record(session, ENTRY_AWAY, bytes_of(""));
     tell_opponent(session, PACKET_OPPONENT_AWAY);
     lobby_set_away(hub_lobby(hub), session->player, true);
     session_on_progress(session);
@@ -173,6 +174,7 @@ static void end_absence(struct session *session)
     event_free(session->grace_timer);
     session->grace_timer = NULL;
     session_release_place(session);
+    session_record(session, ENTRY_BACK, bytes_of(""));
     tell_opponent(session, PACKET_OPPONENT_BACK);
     lobby_set_away(hub_lobby(session->hub), session->player, false);
 }

@@ -1,5 +1,6 @@
 /* The packet path. It allocates nothing, does not log, and shares no lock with another thread. */
 #include "relay/internal.h"
+#include "replay/recorder.h"
 
 enum {
     START_ACTION_COPIES = 3
@@ -62,7 +63,24 @@ static bool is_within_limits(struct seat *seat, uint32_t size)
     return result == SPENT;
 }
 
-void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size)
+static bool is_reachable(const struct seat *seat)
+{
+    return seat->bound || seat->claim.shared;
+}
+
+static void record(const struct seat *seat, struct bytes datagram, bool by_tcp)
+{
+    struct recording *recording =
+        atomic_load_explicit(&seat->table->recording, memory_order_acquire);
+
+    if (recording)
+        recording_add_datagram(recording, seat_side(seat),
+                               (by_tcp ? DATAGRAM_CAME_BY_TCP : 0U) |
+                                   (is_reachable(seat->opponent) ? 0U : DATAGRAM_HAD_NOWHERE_TO_GO),
+                               datagram);
+}
+
+void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size, bool by_tcp)
 {
     struct worker *worker = seat->table->worker;
 
@@ -79,13 +97,9 @@ void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size)
         datagram[0] = DATAGRAM_PONG;
         send_to(seat, (struct bytes){datagram, size});
     } else {
+        record(seat, (struct bytes){datagram, size}, by_tcp);
         send_to(seat->opponent, (struct bytes){datagram, size});
     }
-}
-
-static bool is_reachable(const struct seat *seat)
-{
-    return seat->bound || seat->claim.shared;
 }
 
 /* Those on the shared port hear of the start by TCP, from the main thread. */

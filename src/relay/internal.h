@@ -132,6 +132,7 @@ struct table {
     struct worker *worker;
     struct kernel_table *in_kernel; /* or NULL */
     struct seat seats[TABLE_SEATS];
+    _Atomic(struct recording *) recording; /* or NULL */
     bool sealed;
     bool start_wanted;
     bool has_started;
@@ -165,7 +166,7 @@ void tunnel_init(struct worker *worker);
 bool tunnel_to_main(struct seat *seat, struct bytes datagram);
 
 /* forward.c: what becomes of a datagram once its seat is known. It has 1 to DATAGRAM_MAX bytes. */
-void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size);
+void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size, bool by_tcp);
 void forward_start_if_due(struct table *table);
 
 /* Sends what waits for the shared port. Before a datagram's buffer is used again. */

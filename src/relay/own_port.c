@@ -26,7 +26,7 @@ static void accept_datagram(struct seat *seat, const struct path *from, size_t s
     if (!seat->bound)
         seat->first = from->remote;
     seat_set_path(seat, from);
-    forward_datagram(seat, seat->table->worker->buffers[0], size);
+    forward_datagram(seat, seat->table->worker->buffers[0], size, false);
     forward_flush(seat->table->worker);
     forward_start_if_due(seat->table);
 }

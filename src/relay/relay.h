@@ -12,6 +12,7 @@
 #include "wire/datagram.h"
 
 struct event_base;
+struct recording;
 struct relay;
 struct table; /* a match in the relay: two seats */
 
@@ -91,6 +92,10 @@ void table_close(struct table *table);
 /* From now on the table's worker sees every datagram: the kernel forwards none. */
 void table_keep_in_user_space(struct table *table);
 
+/* From now until on_closed, its datagrams stay in user space, and are added to `recording`. */
+void table_record(struct table *table, struct recording *recording);
+
+size_t table_thread(const struct table *table); /* counted from 0 */
 uint16_t table_port(const struct table *table, size_t seat);
 struct traffic table_traffic(const struct table *table, size_t seat);
 

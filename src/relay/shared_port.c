@@ -150,7 +150,7 @@ static void on_traffic(struct worker *worker, const struct arrival *arrival)
     struct seat *seat = find_by_address(&worker->port, &arrival->from.remote);
 
     if (seat) {
-        forward_datagram(seat, arrival->bytes, arrival->size);
+        forward_datagram(seat, arrival->bytes, arrival->size, false);
     } else {
         count_drop(worker, DROP_STRANGER);
         offer_cookie(worker, arrival); /* it may be a player whose address has changed */

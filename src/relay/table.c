@@ -176,6 +176,18 @@ void table_unbind(struct table *table, size_t seat, uint32_t bind_counter)
     mailbox_post(table->worker->thread.inbox, &table->seats[seat].unbind);
 }
 
+void table_record(struct table *table, struct recording *recording)
+{
+    atomic_store(&table->recording, recording);
+    if (table->in_kernel)
+        kernel_hold(table->in_kernel);
+}
+
+size_t table_thread(const struct table *table)
+{
+    return (size_t)(table->worker - table->worker->relay->workers);
+}
+
 uint16_t table_port(const struct table *table, size_t seat)
 {
     return table->seats[seat].port;

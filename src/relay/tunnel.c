@@ -40,7 +40,7 @@ static void on_bell_at_worker(struct letter *letter)
 
         struct seat *seat = shared_port_find(worker, id);
         if (seat)
-            forward_datagram(seat, worker->buffers[0], size);
+            forward_datagram(seat, worker->buffers[0], size, true);
         forward_flush(worker);
     }
     mailbox_post(worker->thread.inbox, letter);

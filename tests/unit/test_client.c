@@ -3,8 +3,8 @@
 
 #include "client/events.h"
 #include "client/meter.h"
-#include "client/seal.h"
 #include "unit.h"
+#include "wire/seal.h"
 
 static const uint8_t match_key[KEY_SIZE + 1] = " !\"#$%&'()*+,-./0123456789:;<=>?";
 

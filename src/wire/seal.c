@@ -1,4 +1,4 @@
-#include "client/seal.h"
+#include "wire/seal.h"
 
 #include <assert.h>
 #include <openssl/evp.h>

@@ -1,0 +1,73 @@
+/* Which matches are recorded, and what the hub adds to their replays. */
+#include "hub/internal.h"
+
+static struct match_summary summarize(const struct match *match)
+{
+    const struct game_info *game = &match->record.game;
+    struct match_summary summary = {
+        .game = game->id,
+        .scenario = game->scenario,
+        .flags = (match->sealed ? MATCH_IS_SEALED : 0) | (match->action_ms ? MATCH_HAD_STARTED : 0),
+        .began = (uint64_t)game->started,
+        .recorded = (uint64_t)clock_now().unix_time,
+        .map = bytes_of(match->push ? map_push_map(match->push)->name : "")};
+
+    for (enum side side = HOST; side < SIDES; side++) {
+        summary.players[side].protocol = (uint8_t)match->sessions[side]->protocol;
+        summary.players[side].name = bytes_of(game->players[side].name);
+    }
+    return summary;
+}
+
+bool match_record(struct match *match)
+{
+    if (match->recording)
+        return true;
+
+    struct match_summary summary = summarize(match);
+    match->recording = recording_open(match->hub->parts.recorder, &summary, match->key,
+                                      table_thread(match->table));
+    if (!match->recording)
+        return false;
+    table_record(match->table, match->recording);
+    for (enum side side = HOST; side < SIDES; side++)
+        if (!match->sessions[side]->connection)
+            session_record(match->sessions[side], ENTRY_AWAY, bytes_of(""));
+    return true;
+}
+
+/* NULL unless both its players are in it. */
+static struct match *find_match(const struct hub *hub, uint32_t game_id)
+{
+    struct match *match;
+
+    for (uint32_t cursor = 0; game_id != 0 && (match = handle_next(&hub->matches, &cursor));)
+        if (match->record.game.id == game_id && match->sessions[HOST] && match->sessions[GUEST])
+            return match;
+    return NULL;
+}
+
+bool hub_record(struct hub *hub, uint32_t game_id)
+{
+    struct match *match = find_match(hub, game_id);
+
+    return match && match_record(match);
+}
+
+bool hub_is_playing(const struct hub *hub, uint32_t game_id)
+{
+    return find_match(hub, game_id) != NULL;
+}
+
+const char *hub_replay_path(const struct hub *hub, uint32_t game_id)
+{
+    const struct match *match = find_match(hub, game_id);
+
+    return match && match->recording ? recording_path(match->recording) : NULL;
+}
+
+void session_record(const struct session *session, enum entry_kind kind, struct bytes body)
+{
+    if (session->match && session->match->recording)
+        recording_add(session->match->recording, kind, session->side, body);
+}

@@ -1,0 +1,163 @@
+#include "replay/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+
+enum {
+    CLOSING_SIZE = 256 /* room for a gap, the mark of a cap and the match's end */
+};
+
+bool replay_file_init(struct replay_file *file, struct archive *archive,
+                      const struct match_summary *match)
+{
+    time_t now = (time_t)match->recorded;
+    struct tm day = {0};
+
+    *file = (struct replay_file){.archive = archive, .name.game = match->game};
+    localtime_r(&now, &day);
+    strftime(file->name.day, sizeof file->name.day, "%Y-%m-%d", &day);
+
+    bool ok = preface_append(&file->pending) &&
+              entry_append(&file->pending, &(struct entry){ENTRY_MATCH, .match = *match});
+    file->opening_size = file->pending.size;
+    return ok;
+}
+
+void replay_file_clear(struct replay_file *file)
+{
+    buffer_clear(&file->pending);
+}
+
+/* Adding */
+
+static bool make_room(struct replay_file *file, size_t size)
+{
+    uint64_t needed = file->written + file->pending.size + size + CLOSING_SIZE;
+    uint64_t room = archive_room_for(needed);
+
+    if (needed > file->archive->max_size)
+        return false;
+    if (room > file->reserved && !archive_reserve(file->archive, room - file->reserved))
+        return false;
+    file->reserved = MAX(file->reserved, room);
+    return true;
+}
+
+static void put_at_stake(struct replay_file *file, struct gap more)
+{
+    struct gap *gap = &file->at_stake;
+
+    gap->since_us = gap->count > 0 ? MIN(gap->since_us, more.since_us) : more.since_us;
+    gap->count += more.count;
+}
+
+static void mark(struct replay_file *file, struct entry entry)
+{
+    entry.time_us = file->latest_us;
+    entry_append(&file->pending, &entry);
+}
+
+/* A gap takes the place of what is pending. */
+static void give_up_pending(struct replay_file *file)
+{
+    file->lost += file->entries;
+    file->entries = 0;
+    if (file->written == 0)
+        file->pending.size = file->opening_size;
+    else
+        buffer_clear(&file->pending);
+    if (file->at_stake.count > 0)
+        mark(file, (struct entry){ENTRY_GAP, .gap = file->at_stake});
+    if (file->capped && !file->cap_is_marked)
+        mark(file, (struct entry){.kind = ENTRY_CAPPED});
+}
+
+static void append(struct replay_file *file, const struct entry *entry)
+{
+    put_at_stake(file, entry->kind == ENTRY_GAP ? entry->gap : (struct gap){1, entry->time_us});
+    file->entries += entry->kind != ENTRY_GAP;
+    if (!entry_append(&file->pending, entry))
+        give_up_pending(file);
+}
+
+void replay_file_add(struct replay_file *file, struct entry entry)
+{
+    /* Two threads read the clock and queue, and one may overtake the other in between. */
+    entry.time_us = file->latest_us = MAX(entry.time_us, file->latest_us);
+    if (entry.kind == ENTRY_ENDED || (!file->capped && make_room(file, entry_size(&entry)))) {
+        append(file, &entry);
+    } else if (!file->capped) {
+        file->capped = true;
+        mark(file, (struct entry){.kind = ENTRY_CAPPED});
+    }
+}
+
+/* Writing */
+
+/* A file system that cannot tell its size is taken to have room. */
+static bool leaves_enough(int fd, size_t size)
+{
+    struct statfs disk;
+
+    if (fstatfs(fd, &disk) != 0 || disk.f_blocks == 0 ||
+        disk.f_bavail * (uint64_t)disk.f_bsize >= SPARE_DISK_BYTES + size)
+        return true;
+    errno = ENOSPC;
+    return false;
+}
+
+/* Half an entry would hide all that follows it. */
+static bool write_all_or_none(int fd, off_t offset, struct bytes bytes)
+{
+    if (lseek(fd, offset, SEEK_SET) == offset && descriptor_write(fd, bytes))
+        return true;
+
+    int cause = errno;
+    if (ftruncate(fd, offset) == 0)
+        errno = cause;
+    return false;
+}
+
+static bool write_pending(struct replay_file *file)
+{
+    int fd = file->created ? open(replay_path_of(&file->name).text, O_WRONLY | O_CLOEXEC)
+                           : archive_create(&file->name);
+    bool ok = fd >= 0 && leaves_enough(fd, file->pending.size) &&
+              write_all_or_none(fd, (off_t)file->written, buffer_bytes(&file->pending));
+
+    file->created |= fd >= 0;
+    descriptor_close(fd);
+    return ok;
+}
+
+bool replay_file_flush(struct replay_file *file)
+{
+    if (file->reserved == 0 && (file->capped || !make_room(file, 0))) {
+        file->capped = true; /* with no room even for its opening, it never comes to be */
+        return true;
+    }
+    if (file->pending.size > 0 && !write_pending(file)) {
+        int cause = errno;
+
+        give_up_pending(file);
+        errno = cause;
+        return false;
+    }
+    file->written += file->pending.size;
+    file->entries = file->at_stake.count = 0;
+    file->cap_is_marked = file->capped;
+    buffer_clear(&file->pending);
+    return true;
+}
+
+void replay_file_finish(struct replay_file *file)
+{
+    file->archive->used -= file->reserved;
+    if (file->created)
+        archive_add(file->archive, &file->name, file->written);
+}

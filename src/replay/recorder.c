@@ -1,0 +1,186 @@
+/* The recorder, as the main thread and the relay's see it. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "replay/internal.h"
+
+enum {
+    MAX_RECORDINGS = 50000,     /* those that wait for a stuck disk count too */
+    HURRY_BYTES = RING_SIZE / 8 /* a queue with less waits for the writer's timer */
+};
+
+struct recorder *recorder_new(struct event_base *loop, size_t relay_threads, struct error *error)
+{
+    size_t queue_count = 1 + relay_threads;
+    struct recorder *recorder = calloc(1, sizeof *recorder + queue_count * sizeof(struct queue));
+
+    if (recorder) {
+        recorder->queue_count = queue_count;
+        recorder->hurry.deliver = writer_on_hurry;
+        recorder->tidy.deliver = writer_on_tidy;
+        recorder->main_inbox = mailbox_new(loop);
+    }
+    if (!recorder || !recorder->main_inbox || !loop_thread_open(&recorder->thread) ||
+        !(recorder->timer = evtimer_new(recorder->thread.loop, writer_on_timer, recorder)) ||
+        !loop_thread_start(&recorder->thread, "replay")) {
+        fail_errno(error, "cannot start the thread that writes replays");
+        recorder_free(recorder);
+        return NULL;
+    }
+    return recorder;
+}
+
+void recorder_configure(struct recorder *recorder, const struct replay_settings *settings)
+{
+    recorder->archive.max_size = settings->max_size;
+    recorder->archive.max_total = settings->max_total;
+    if (settings->record_all || recorder->archive.used > 0)
+        mailbox_post(recorder->thread.inbox, &recorder->tidy);
+}
+
+struct replay_stats recorder_stats(const struct recorder *recorder)
+{
+    struct replay_stats stats = recorder->stats;
+
+    stats.lost_entries = recorder->lost_entries;
+    stats.pruned = recorder->archive.pruned;
+    stats.bytes = recorder->archive.used;
+    return stats;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    loop_thread_stop(&recorder->thread);
+    if (recorder->main_inbox)
+        mailbox_deliver(recorder->main_inbox);
+    event_discard(recorder->timer);
+    loop_thread_close(&recorder->thread);
+    mailbox_free(recorder->main_inbox);
+    archive_clear(&recorder->archive);
+    free(recorder);
+}
+
+/* A recording's life */
+
+static void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    for (size_t side = 0; side < REPLAY_SIDES; side++)
+        seal_clear(&recording->seals[side]);
+    replay_file_clear(&recording->file);
+    free(recording);
+}
+
+static void on_failed(struct letter *letter)
+{
+    const struct recording *recording = CONTAINER_OF(letter, struct recording, failed);
+
+    log_noise(LOG_LEVEL_ERROR, "replays not written", "cannot write %s: %s", recording->path.text,
+              strerror(recording->cause));
+}
+
+static void on_closed(struct letter *letter)
+{
+    struct recording *recording = CONTAINER_OF(letter, struct recording, closed);
+    struct replay_stats *stats = &recording->recorder->stats;
+
+    if (recording->file.capped)
+        log_noise(LOG_LEVEL_WARNING, "replays capped",
+                  "%s stopped at %" PRIu64 " bytes (--max-replay-size, --max-replay-total)",
+                  recording->path.text, recording->file.written);
+    stats->recording--;
+    stats->recorded += recording->file.written > 0;
+    stats->capped += recording->file.capped;
+    recording_free(recording);
+}
+
+static bool prepare(struct recording *recording, const struct match_summary *match,
+                    const uint8_t *key)
+{
+    bool ok = replay_file_init(&recording->file, &recording->recorder->archive, match);
+
+    recording->path = replay_path_of(&recording->file.name);
+    for (uint8_t side = 0; ok && (match->flags & MATCH_IS_SEALED) && side < REPLAY_SIDES; side++)
+        ok = seal_init(&recording->seals[side], key, !side);
+    return ok;
+}
+
+struct recording *recording_open(struct recorder *recorder, const struct match_summary *match,
+                                 const uint8_t *key, size_t relay_thread)
+{
+    bool has_room = recorder->stats.recording < MAX_RECORDINGS;
+    struct recording *recording = has_room ? malloc(sizeof *recording) : NULL;
+
+    if (recording)
+        *recording = (struct recording){.recorder = recorder,
+                                        .opened_us = clock_us(),
+                                        .from_main.queue = &recorder->queues[0],
+                                        .from_relay.queue = &recorder->queues[1 + relay_thread],
+                                        .open.deliver = writer_on_open,
+                                        .close.deliver = writer_on_close,
+                                        .failed.deliver = on_failed,
+                                        .closed.deliver = on_closed};
+    if (!recording || !prepare(recording, match, key)) {
+        log_noise(LOG_LEVEL_ERROR, "replays not written", "cannot record game %" PRIu32 ": %s",
+                  match->game, has_room ? "out of memory" : "too many replays are under way");
+        recording_free(recording);
+        return NULL;
+    }
+    recorder->stats.recording++;
+    mailbox_post(recorder->thread.inbox, &recording->open);
+    return recording;
+}
+
+const char *recording_path(const struct recording *recording)
+{
+    return recording->path.text;
+}
+
+void recording_close(struct recording *recording, size_t ended_by, enum reason reason)
+{
+    recording->end =
+        (struct entry){ENTRY_ENDED, (uint8_t)ended_by, clock_us() - recording->opened_us,
+                       .ended = {(uint16_t)reason}, bytes_of(reason_text(reason))};
+    mailbox_post(recording->recorder->thread.inbox, &recording->close);
+}
+
+/* Queueing, on any thread that has a feed */
+
+static void push(struct feed *feed, struct item item, struct bytes body)
+{
+    struct recorder *recorder = item.recording->recorder;
+    struct ring *ring = &feed->queue->ring;
+
+    if (item.recording->capped)
+        return;
+    item.clock_us = clock_us();
+    item.gap = feed->gap;
+    if (ring_push(ring, &item, sizeof item, body)) {
+        feed->gap.count = 0;
+    } else {
+        if (feed->gap.count++ == 0)
+            feed->gap.since_us = item.clock_us - item.recording->opened_us;
+        recorder->lost_entries++;
+    }
+    if (ring->written - ring->read >= HURRY_BYTES)
+        mailbox_post(recorder->thread.inbox, &recorder->hurry);
+}
+
+void recording_add(struct recording *recording, enum entry_kind kind, size_t side,
+                   struct bytes body)
+{
+    push(&recording->from_main,
+         (struct item){recording, .kind = (uint8_t)kind, .side = (uint8_t)side}, body);
+}
+
+void recording_add_datagram(struct recording *recording, size_t side, unsigned flags,
+                            struct bytes datagram)
+{
+    push(&recording->from_relay,
+         (struct item){recording, .kind = ENTRY_DATAGRAM, (uint8_t)side, (uint8_t)flags}, datagram);
+}
