@@ -61,7 +61,7 @@ void arguments_print_help(FILE *out)
           "          Print the version and exit\n\n"
           "Commands: status, players, games, kick NAME, bans, unban ADDRESS[/PREFIX],\n"
           "ban ADDRESS[/PREFIX] [DURATION|forever] [REASON], drain [DURATION], reload,\n"
-          "log-level [LEVEL], say TEXT, ticket NAME.\n"
+          "log-level [LEVEL], say TEXT, record GAME, ticket NAME.\n"
           "'imperium-ctl help' lists all that the server knows.\n\n"
           "Exit status: 0 done, 1 failed, 2 bad usage, 3 server unreachable,\n"
           "4 token missing or wrong, 5 no such player or ban.\n",
