@@ -20,6 +20,7 @@ dist-hook:
 	$(LN_S) README $(distdir)/README.md
 
 include src/sources.mk
+include src/hooks/hooks.mk
 include src/client/library.mk
 include src/tools/bench.mk
 include src/tools/ctl.mk

@@ -59,6 +59,14 @@ AS_IF([test "$with_kernel_relay$have_kernel_relay" = yesno],
 AM_CONDITIONAL([WITH_KERNEL_RELAY], [test "$have_kernel_relay" = yes])
 AC_SUBST([BPF_TARGET_FLAGS])
 
+AC_ARG_WITH([lua], [AS_HELP_STRING([--without-lua], [leave out hooks (default: where Lua 5.4 is found)])],
+    [], [with_lua=check])
+have_lua=no
+AS_IF([test "$with_lua" != no], [PKG_CHECK_MODULES([LUA], [lua5.4], [have_lua=yes],
+    [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5], [have_lua=yes], [:])])])
+AS_IF([test "$with_lua.$have_lua" = yes.no], [AC_MSG_ERROR([Lua 5.4 is missing (on Debian: liblua5.4-dev)])])
+AM_CONDITIONAL([WITH_LUA], [test "$have_lua" = yes])
+
 dnl Tests
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],

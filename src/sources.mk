@@ -97,6 +97,7 @@ libserver_a_SOURCES += \
 	src/hub/connection.c \
 	src/hub/deadlines.c \
 	src/hub/entrance.c \
+	src/hub/house_rules.c \
 	src/hub/hub.c src/hub/hub.h \
 	src/hub/internal.h \
 	src/hub/link.c \

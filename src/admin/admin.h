@@ -1,6 +1,8 @@
 /* The management port: one command a line, one line of JSON in reply. See docs/management.md. */
 #pragma once
 
+#include <jansson.h>
+
 #include "hub/hub.h"
 
 struct admin;
@@ -45,3 +47,23 @@ struct reload_report {
 };
 
 void admin_reloaded(struct admin *admin, handle manager, const struct reload_report *report);
+
+struct command_info {
+    const char *name;
+    const char *arguments;
+    const char *summary;
+};
+
+/* Commands from elsewhere. They all need the token. */
+struct admin_extension {
+    bool (*describe)(void *context, size_t index,
+                     struct command_info *info); /* false after the last */
+    json_t *(*run)(void *context, struct bytes name, struct bytes arguments,
+                   struct error *error); /* NULL on failure */
+    void *context;
+};
+
+void admin_extend(struct admin *admin, struct admin_extension extension);
+
+/* Whether it is a built-in command, or a word that would be taken for HTTP. */
+bool admin_name_is_taken(const char *name);

@@ -203,31 +203,85 @@ static const struct command {
     {"quit", "", quit, OPEN, "Close this connection"},
 };
 
+void admin_extend(struct admin *admin, struct admin_extension extension)
+{
+    admin->extension = extension;
+}
+
+static bool describe_extension(const struct admin *admin, size_t index, struct command_info *info)
+{
+    return admin->extension.describe &&
+           admin->extension.describe(admin->extension.context, index, info);
+}
+
+static json_t *report_command(struct command_info info, bool needs_auth)
+{
+    return json_pack("{s:s, s:s, s:s, s:b}", "name", info.name, "arguments", info.arguments,
+                     "summary", info.summary, "needsAuth", needs_auth);
+}
+
 static void help(struct manager *manager, struct bytes arguments UNUSED)
 {
     json_t *list = json_array();
+    struct command_info info;
 
     for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands);
-         command++)
-        json_array_append_new(list,
-                              json_pack("{s:s, s:s, s:s, s:b}", "name", command->name, "arguments",
-                                        command->arguments, "summary", command->summary,
-                                        "needsAuth", command->access == NEEDS_AUTH));
+         command++) {
+        info = (struct command_info){command->name, command->arguments, command->summary};
+        json_array_append_new(list, report_command(info, command->access == NEEDS_AUTH));
+    }
+    for (size_t i = 0; describe_extension(manager->admin, i, &info); i++)
+        json_array_append_new(list, report_command(info, true));
     manager_reply(manager, json_pack("{s:o}", "commands", list));
+}
+
+static const struct command *find_command(struct bytes name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (text_is(name, commands[i].name))
+            return &commands[i];
+    return NULL;
+}
+
+bool admin_name_is_taken(const char *name)
+{
+    return find_command(bytes_of(name)) || looks_like_http(bytes_of(name));
+}
+
+static bool is_extension(const struct admin *admin, struct bytes name)
+{
+    struct command_info info;
+
+    for (size_t i = 0; describe_extension(admin, i, &info); i++)
+        if (text_is(name, info.name))
+            return true;
+    return false;
+}
+
+static void run_extension(struct manager *manager, struct bytes name, struct bytes arguments)
+{
+    const struct admin_extension *extension = &manager->admin->extension;
+    struct error error = {"out of memory"};
+    json_t *reply = extension->run(extension->context, name, arguments, &error);
+
+    if (reply)
+        manager_reply(manager, reply);
+    else
+        manager_refuse(manager, FAILURE_FAILED, "%s", error.text);
 }
 
 void command_run(struct manager *manager, struct bytes line)
 {
     struct bytes name = text_take_word(&line);
-    const struct command *command = commands;
+    const struct command *command = find_command(name);
 
-    while (command < commands + ARRAY_SIZE(commands) && !text_is(name, command->name))
-        command++;
-    if (command == commands + ARRAY_SIZE(commands))
+    if (!command && !is_extension(manager->admin, name))
         manager_refuse(manager, FAILURE_USAGE, "unknown command %s: try help",
                        text_quote(name).text);
-    else if (command->access == NEEDS_AUTH && !manager->authenticated)
+    else if ((!command || command->access == NEEDS_AUTH) && !manager->authenticated)
         refuse_unauthorized(manager);
-    else
+    else if (command)
         command->run(manager, line);
+    else
+        run_extension(manager, name, line);
 }

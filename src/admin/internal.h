@@ -9,6 +9,7 @@ struct manager;
 
 struct admin {
     struct admin_parts parts;
+    struct admin_extension extension;
     struct handle_table managers;
     int64_t started;
     uint64_t managers_opened;
@@ -58,6 +59,9 @@ json_t *with_failure(json_t *reply, enum failure failure, const char *text);
 
 /* A JSON string of any text: what is not UTF-8 is quoted. */
 json_t *json_text(const char *text);
+
+/* A web page can make a browser send a request here, with commands in its body. */
+bool looks_like_http(struct bytes line);
 
 /* commands.c */
 void command_run(struct manager *manager, struct bytes line);

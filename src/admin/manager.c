@@ -118,8 +118,7 @@ void manager_close(struct manager *manager)
     free(manager);
 }
 
-/* A web page can make a browser send a request here, with commands in its body. */
-static bool looks_like_http(struct bytes line)
+bool looks_like_http(struct bytes line)
 {
     static const char *const starts[] = {"GET",     "HEAD",    "POST",  "PUT", "PATCH", "DELETE",
                                          "OPTIONS", "CONNECT", "TRACE", "PRI", "Host:"};

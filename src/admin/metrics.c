@@ -49,6 +49,7 @@ static const struct metric metrics[] = {
 
     {"imperium_dropped_datagrams_total", "Datagrams not relayed.", EACH(hub.udp.drops, "reason", drop_label)},
     {"imperium_disconnects_total", "Players' connections ended.", EACH(hub.disconnects, "reason", reason_label)},
+    {"imperium_hook_failures_total", "Calls of a script's function that failed.", ONE(hub.hook_failures)},
     {"imperium_limits_hit_total", "Times that a limit took effect.", EACH(hub.limits_hit, "limit", limit_label)},
 
     {"imperium_replays_recording", "Replays being written.", ONE(hub.replays.recording)},

@@ -131,8 +131,19 @@ void inputs_read_files(struct inputs *inputs, const struct monitor *monitor)
         read_certificate(inputs, monitor);
 }
 
+void inputs_read_scripts(struct inputs *inputs, const char *folder)
+{
+    inputs->scripts = scripts_read(folder, &inputs->errors[PART_HOOKS]);
+    if (inputs->scripts)
+        inputs->states[PART_HOOKS] = PART_LOADED;
+    else
+        inputs->states[PART_HOOKS] = errno == ENOENT ? PART_MISSING : PART_INVALID;
+}
+
 void inputs_clear(struct inputs *inputs)
 {
+    scripts_free(inputs->scripts);
+    inputs->scripts = NULL;
     wordlist_free(inputs->forbidden_words);
     SSL_CTX_free(inputs->certificate);
     inputs->forbidden_words = NULL;

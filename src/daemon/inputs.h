@@ -16,6 +16,7 @@ enum part {
     PART_CERTIFICATE,
     PART_TICKET_KEY,
     PART_MAPS,
+    PART_HOOKS,
     PARTS
 };
 
@@ -37,6 +38,7 @@ struct inputs {
     SSL_CTX *certificate;
     struct ticket_key ticket_key;
     struct map_table *maps;
+    struct scripts *scripts;
 };
 
 /* The initial values, then the configuration file, then the command line. False unless they load.
@@ -50,6 +52,9 @@ bool inputs_locate(struct monitor *monitor, const struct settings *settings,
 
 /* Reads them. Does not log, so any thread may call it. */
 void inputs_read_files(struct inputs *inputs, const struct monitor *monitor);
+
+/* Scripts lie in the jail, and are read from inside. `folder` is where they are just now. */
+void inputs_read_scripts(struct inputs *inputs, const char *folder);
 
 /* Frees what nobody has taken. */
 void inputs_clear(struct inputs *inputs);

@@ -36,7 +36,7 @@ static bool serve(struct startup *startup, struct server *server)
 static bool check(struct startup *startup, struct server *server)
 {
     struct error error;
-    bool valid = startup_read(startup, server, &error);
+    bool valid = startup_read(startup, server, &error) && startup_check_scripts(startup, &error);
 
     if (valid)
         puts("The configuration is valid.");

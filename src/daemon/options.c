@@ -96,6 +96,11 @@ const struct option_spec option_specs[] = {
     {"max-replay-total", 0, &size_value, AT(hub.replays.max_total), "1G", LIVE,
      .help = "The room for all replays; the oldest are deleted to keep within it"},
 
+    {"hook-timeout", 0, &duration_value, AT(hooks.timeout_ms), "20ms", LIVE,
+     .help = "The CPU time for one call of a script's function"},
+    {"hook-memory", 0, &number_value, AT(hooks.memory_mib), "32", LIVE, UP_TO(2048),
+     .help = "The memory of all scripts together, in MiB"},
+
     {"rating-window", 0, &number_value, AT(hub.lobby.rating_window), "100", LIVE, .max = UINT32_MAX,
      .help = "How far apart two ratings may be for a quick match, at first"},
     {"rating-growth", 0, &number_value, AT(hub.lobby.rating_growth), "25", LIVE, .max = UINT32_MAX,

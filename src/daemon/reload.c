@@ -81,6 +81,16 @@ void reload_adopt(struct server *server, struct inputs *inputs)
     }
 }
 
+void reload_adopt_scripts(struct server *server, struct inputs *inputs)
+{
+    struct scripts *scripts = inputs->scripts;
+
+    inputs->scripts = NULL;
+    if (scripts && !hooks_load(server->hooks, scripts, &inputs->errors[PART_HOOKS]))
+        inputs->states[PART_HOOKS] = PART_INVALID;
+    server->in_force[PART_HOOKS] |= inputs->states[PART_HOOKS] == PART_LOADED;
+}
+
 /* An optional file is missed only if it was there before. */
 static bool is_problem(const struct server *server, const struct inputs *inputs, enum part part)
 {
@@ -97,6 +107,7 @@ static bool read_inputs(struct disk_job *job)
 
     inputs_read_settings(&reload->inputs, &server->monitor, &server->command_line);
     inputs_read_files(&reload->inputs, &server->monitor);
+    inputs_read_scripts(&reload->inputs, HOOKS_FOLDER);
     return true;
 }
 
@@ -121,6 +132,9 @@ static void on_read(struct disk_job *job, int cause UNUSED)
     struct inputs *inputs = &reload->inputs;
     struct reload_report report = {0};
 
+    if (inputs->states[PART_SETTINGS] == PART_LOADED)
+        adopt_settings(server, &inputs->settings, &report);
+    reload_adopt_scripts(server, inputs);
     for (enum part part = 0; part < PARTS; part++)
         if (is_problem(server, inputs, part)) {
             struct error *error = &inputs->errors[part];
@@ -129,8 +143,6 @@ static void on_read(struct disk_job *job, int cause UNUSED)
             log_error("reload: %s", error->text);
             note(&report.problems, error->text);
         }
-    if (inputs->states[PART_SETTINGS] == PART_LOADED)
-        adopt_settings(server, &inputs->settings, &report);
     reload_adopt(server, inputs);
     finish(server, reload->manager, &report);
     free(reload);

@@ -6,5 +6,8 @@
 /* Takes every part that has loaded, but for the settings. */
 void reload_adopt(struct server *server, struct inputs *inputs);
 
+/* Runs the scripts that were read. If that fails, their part becomes invalid. */
+void reload_adopt_scripts(struct server *server, struct inputs *inputs);
+
 /* Reads the files off the loop. `manager` gets the report; it is NO_HANDLE for a signal. */
 void reload_start(void *context, handle manager);

@@ -88,11 +88,13 @@ static const char *const allowed_calls[] = {
     "rt_sigprocmask", "rt_sigreturn", "sigreturn", "restart_syscall", "getpid", "gettid",
     "getrandom", "getrlimit", "ugetrlimit", "sysinfo", "clock_gettime", "clock_gettime64",
     "gettimeofday", "time", "wait4", "exit", "exit_group",
+    /* Hooks: listing them, and their time budget */
+    "getdents", "getdents64", "timer_settime", "timer_settime64",
 };
 
 /* The leak check stops the threads from a clone, and reports start a symbolizer. */
 static const char *const sanitizer_calls[] = {
-    "clone", "ptrace", "prctl", "getdents", "getppid", "sigaltstack", "readlink",
+    "clone", "ptrace", "prctl", "getppid", "sigaltstack", "readlink",
     "readlinkat", "nanosleep", "clock_nanosleep", "sched_getaffinity",
 };
 /* clang-format on */

@@ -126,6 +126,20 @@ static bool start_admin(struct server *server, struct error *error)
     return server->admin != NULL;
 }
 
+static bool start_hooks(struct server *server, struct inputs *inputs, struct error *error)
+{
+    struct hooks_parts parts = {server->parts.loop, server->hub,          server->admin,
+                                server->parts.disk, &server->policy.bans, &server->settings.hooks};
+
+    server->hooks = hooks_new(&parts, error);
+    if (!server->hooks)
+        return false;
+    inputs_read_scripts(inputs, HOOKS_FOLDER);
+    reload_adopt_scripts(server, inputs);
+    return inputs->states[PART_HOOKS] != PART_INVALID ||
+           fail(error, "%s", inputs->errors[PART_HOOKS].text);
+}
+
 static bool start_http(struct server *server, struct error *error)
 {
     struct http_parts parts = {
@@ -189,8 +203,8 @@ bool server_start(struct server *server, struct inputs *inputs, const char *sequ
     if (!start_loop(server, error) || !start_hub(server, sequence_path, error))
         return false;
     reload_adopt(server, inputs);
-    return start_admin(server, error) && start_http(server, error) &&
-           start_listening(server, error);
+    return start_admin(server, error) && start_hooks(server, inputs, error) &&
+           start_http(server, error) && start_listening(server, error);
 }
 
 void server_run(struct server *server)
@@ -218,6 +232,8 @@ static void stop_serving(struct server *server)
         listener_free(server->listeners[port]);
     greeter_free(server->parts.greeter);
     http_free(server->http);
+    if (server->hooks)
+        hooks_stop(server->hooks);
     if (server->admin)
         admin_stop(server->admin);
     if (server->hub) {
@@ -234,6 +250,7 @@ static void stop_serving(struct server *server)
 void server_stop(struct server *server)
 {
     stop_serving(server);
+    hooks_free(server->hooks);
     admin_free(server->admin);
     net_free(server->parts.net);
     hub_free(server->hub);

@@ -18,6 +18,7 @@ struct server {
     struct hub_parts parts;
     struct hub *hub;
     struct admin *admin;
+    struct hooks *hooks;
     struct http *http; /* NULL while that port is off */
     struct event *signals[3];
     struct event *housekeeping;

@@ -3,6 +3,7 @@
 
 #include "admin/admin.h"
 #include "base/log.h"
+#include "hooks/hooks.h"
 
 enum {
     SETTING_TEXT_SIZE = 1024
@@ -41,6 +42,7 @@ struct settings {
     struct hub_settings hub;
     struct relay_config relay;
     struct admin_settings admin;
+    struct hooks_settings hooks;
 };
 
 static inline struct address settings_address(const struct settings *settings, enum port port)

@@ -71,6 +71,19 @@ bool startup_read(struct startup *startup, struct server *server, struct error *
            read_inputs(&startup->inputs, server, error) && read_state(startup, server, error);
 }
 
+bool startup_check_scripts(struct startup *startup, struct error *error)
+{
+    struct inputs *inputs = &startup->inputs;
+    char folder[PATH_MAX];
+
+    if (!jail_outer_path(&startup->jail, HOOKS_FOLDER, folder))
+        return fail(error, "the path of the working directory is too long");
+    inputs_read_scripts(inputs, folder);
+    if (inputs->states[PART_HOOKS] == PART_INVALID)
+        return fail(error, "%s", inputs->errors[PART_HOOKS].text);
+    return !inputs->scripts || hooks_check(inputs->scripts, error);
+}
+
 static void check_descriptors(uint32_t max_players)
 {
     enum {

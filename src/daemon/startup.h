@@ -12,7 +12,10 @@ struct startup {
     const char *sequence_path;
 };
 
-/* Reads and checks the settings and every file. Changes nothing, so it is all of --check too. */
+/* Reads and checks the settings and every file. Changes nothing. */
 bool startup_read(struct startup *startup, struct server *server, struct error *error);
+
+/* For --check, which never enters the jail, where a start reads them. */
+bool startup_check_scripts(struct startup *startup, struct error *error);
 
 bool startup_launch(struct startup *startup, struct server *server, struct error *error);

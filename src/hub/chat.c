@@ -33,6 +33,15 @@ uint32_t hub_say(struct hub *hub, struct bytes text)
                                            .chat = {CHANNEL_OPERATOR, .text = text}});
 }
 
+void hub_say_to(struct hub *hub, struct bytes name, struct bytes text)
+{
+    struct session *session = handle_get(&hub->sessions, lobby_find(hub->lobby, name));
+
+    if (session && session->protocol == PROTOCOL_2 && session_backlog(session) < CONGESTED_BYTES)
+        session_send(session, &(struct packet){.type = PACKET_CHAT_MESSAGE,
+                                               .chat = {CHANNEL_OPERATOR, .text = text}});
+}
+
 static bool is_within_limits(struct session *session, uint8_t channel)
 {
     struct hub *hub = session->hub;
@@ -70,20 +79,21 @@ static enum refusal check(struct session *session, const struct packet *packet)
 enum outcome chat_request(struct connection *connection, const struct packet *packet)
 {
     struct session *session = connection->session;
-    struct bytes sender = bytes_of(lobby_name_of(session->hub->lobby, session->player));
-    struct packet message = {.type = PACKET_CHAT_MESSAGE,
-                             .chat = {packet->chat.channel, sender, packet->chat.text}};
     bool to_opponent = packet->chat.channel == CHANNEL_OPPONENT;
+    struct proposal proposal = {PROPOSE_CHAT, .is_private = to_opponent, .text = packet->chat.text};
 
     if (to_opponent && !opponent_has_room(session))
         return WAITING;
 
     enum refusal refusal = check(session, packet);
-    if (!refusal && to_opponent)
-        session_record(session, ENTRY_CHAT, message.chat.text);
-    if (!refusal && to_opponent)
+    if (refusal || (refusal = session_propose(session, &proposal)))
+        return request_answer_proposal(connection, packet, refusal, &proposal);
+
+    struct packet message = {.type = PACKET_CHAT_MESSAGE,
+                             .chat = {packet->chat.channel, proposal.name, proposal.text}};
+    if (to_opponent)
         session_send(session_opponent(session), &message);
-    else if (!refusal)
+    else
         broadcast(session->hub, &message);
-    return request_answer(connection, packet, refusal);
+    return HANDLED;
 }

@@ -59,8 +59,9 @@ static void tell_join_failed(struct session *session, const struct lobby_event *
     static const enum packet_type requests[] = {[GAME_PUBLIC] = PACKET_JOIN,
                                                 [GAME_PRIVATE] = PACKET_JOIN_PRIVATE,
                                                 [GAME_QUICK] = PACKET_QUICK_MATCH};
+    const char *detail = event->refusal == REFUSED_BY_RULES ? session->hub->pair_refusal : NULL;
     struct packet reply =
-        refusal_packet(session->protocol, requests[event->game.kind], event->refusal, NULL);
+        refusal_packet(session->protocol, requests[event->game.kind], event->refusal, detail);
 
     session_send(session, &reply);
     session_wake(session);

@@ -98,6 +98,8 @@ bool hub_is_playing(const struct hub *hub, uint32_t game_id);
 /* NULL unless the game is being recorded. */
 const char *hub_replay_path(const struct hub *hub, uint32_t game_id);
 
+void hub_say_to(struct hub *hub, struct bytes name, struct bytes text);
+
 /* Withdraws the open games and refuses new ones. Ends the loop after the last match, or in time. */
 void hub_drain(struct hub *hub, uint64_t within_ms);
 
@@ -110,6 +112,7 @@ struct hub_stats {
     uint64_t limits_hit[LIMIT_COUNT];
     struct traffic tcp;
     uint32_t away;
+    uint64_t hook_failures;
 
     bool draining;
     uint32_t connections;
@@ -142,3 +145,28 @@ bool hub_next_game(const struct hub *hub, uint32_t *cursor, struct game_info *in
 
 /* For a game that is being played. */
 struct player_link hub_link(const struct hub *hub, const struct game_info *game, enum side side);
+
+/* House rules */
+
+/* A change that has been made. */
+struct happening {
+    enum {
+        MATCH_STARTED,
+        MATCH_ENDED,
+        LOGGED_OUT
+    } kind;
+    const struct record *record; /* at the start, only its game is set */
+    const struct player_info *player;
+    enum reason reason;
+};
+
+/* Both run in the middle of the hub's work: they may read reports, and must change nothing. */
+struct house_rules {
+    bool (*allow)(void *context,
+                  struct proposal *proposal); /* never about connecting or searching */
+    void (*observe)(void *context, const struct happening *happening);
+    void *context;
+};
+
+void hub_set_house_rules(struct hub *hub, struct house_rules rules);
+void hub_count_hook_failure(struct hub *hub);

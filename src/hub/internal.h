@@ -30,6 +30,8 @@ struct hub {
     struct event *drain_timer;
     struct origins origins;
     struct maps maps;
+    struct house_rules house_rules;
+    const char *pair_refusal; /* why house rules last refused a pair, or NULL */
     struct rate lobby_chat_rate;
     SSL_CTX *tls;
     struct hub_stats stats;
@@ -125,6 +127,16 @@ void hub_dispatch(struct hub *hub);
 void hub_end_if_drained(struct hub *hub);
 void hub_on_drained(int fd, short what, void *argument);
 
+/* house_rules.c */
+
+/* Fills in who asks, and checks the policy and then the house rules. */
+enum refusal session_propose(const struct session *session, struct proposal *proposal);
+enum refusal hub_consult(struct hub *hub, struct proposal *proposal); /* only the house rules */
+void hub_report(struct hub *hub, const struct happening *happening);
+
+/* report.c */
+void session_describe(const struct session *session, struct player_info *info);
+
 /* entrance.c */
 void origin_release(void *origin); /* which may be NULL */
 
@@ -175,6 +187,10 @@ struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum r
 /* Tells a logged-in player, unless it is NOT_REFUSED. */
 enum outcome request_answer(struct connection *connection, const struct packet *request,
                             enum refusal refusal);
+
+/* The same, with any reason that house rules gave. */
+enum outcome request_answer_proposal(struct connection *connection, const struct packet *request,
+                                     enum refusal refusal, const struct proposal *proposal);
 
 /* login.c */
 request_handler login_request;

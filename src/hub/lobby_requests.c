@@ -6,13 +6,6 @@ enum {
     GAME_ID_RETRY_MS = 10
 };
 
-static enum refusal check_policy(const struct connection *connection)
-{
-    struct proposal proposal = {.kind = PROPOSE_GAME, .ip = connection->source.peer.ip};
-
-    return policy_check(connection->hub->parts.policy, &proposal);
-}
-
 static uint64_t new_invite(void)
 {
     uint64_t random;
@@ -24,24 +17,40 @@ static uint64_t new_invite(void)
 enum outcome announce_request(struct connection *connection, const struct packet *packet)
 {
     uint64_t invite = packet->type == PACKET_ANNOUNCE_PRIVATE ? new_invite() : NO_INVITE;
-    enum refusal refusal = check_policy(connection);
+    struct proposal proposal = {PROPOSE_ANNOUNCE, .scenario = packet->announce.scenario,
+                                .is_private = invite != NO_INVITE};
+    enum refusal refusal = session_propose(connection->session, &proposal);
 
     if (!refusal)
         refusal = lobby_announce(hub_lobby(connection->hub), connection->session->player,
                                  packet->announce.scenario, invite);
     if (refusal == REFUSED_TOO_OFTEN)
         return connection_retry_in(connection, GAME_ID_RETRY_MS);
-    return request_answer(connection, packet, refusal);
+    return request_answer_proposal(connection, packet, refusal, &proposal);
+}
+
+/* Answers a refusal, and returns it. */
+static enum refusal join(struct connection *connection, const struct packet *packet,
+                         uint32_t game_id, uint64_t invite)
+{
+    struct lobby *lobby = hub_lobby(connection->hub);
+    player_id guest = connection->session->player;
+    struct game_info game;
+    struct proposal proposal = {
+        PROPOSE_JOIN, .game = lobby_joinable(lobby, game_id, invite, &game) ? &game : NULL};
+    enum refusal refusal = session_propose(connection->session, &proposal);
+
+    if (!refusal)
+        refusal = packet->type == PACKET_JOIN ? lobby_join(lobby, guest, game_id)
+                                              : lobby_join_private(lobby, guest, invite);
+    request_answer_proposal(connection, packet, refusal, &proposal);
+    return refusal;
 }
 
 enum outcome join_request(struct connection *connection, const struct packet *packet)
 {
-    enum refusal refusal = check_policy(connection);
-
-    if (!refusal)
-        refusal =
-            lobby_join(hub_lobby(connection->hub), connection->session->player, packet->join.game);
-    return request_answer(connection, packet, refusal);
+    join(connection, packet, packet->join.game, NO_INVITE);
+    return HANDLED;
 }
 
 /* Wrong codes count against the address too, or logging in again would forgive them. */
@@ -58,17 +67,13 @@ enum outcome join_private_request(struct connection *connection, const struct pa
         hub_count_limit(hub, LIMIT_WRONG_CODES);
         return request_answer(connection, packet, REFUSED_TOO_OFTEN);
     }
-
-    enum refusal refusal = check_policy(connection);
-    if (!refusal)
-        refusal = lobby_join_private(hub_lobby(hub), connection->session->player,
-                                     invite_parse(packet->join_private.code));
-    if (refusal == REFUSED_NO_SUCH_GAME) {
+    if (join(connection, packet, 0, invite_parse(packet->join_private.code)) ==
+        REFUSED_NO_SUCH_GAME) {
         rate_spend(own, limit, now);
         if (origin)
             rate_spend(&origin->code_guesses, limit, now);
     }
-    return request_answer(connection, packet, refusal);
+    return HANDLED;
 }
 
 enum outcome quick_match_request(struct connection *connection, const struct packet *packet)
@@ -77,7 +82,7 @@ enum outcome quick_match_request(struct connection *connection, const struct pac
     struct lobby_search wish = {packet->quick_match.scenario, packet->quick_match.build,
                                 session->rated || packet->quick_match.rated,
                                 session->rated ? session->rating : packet->quick_match.rating};
-    enum refusal refusal = check_policy(connection);
+    enum refusal refusal = session_propose(session, &(struct proposal){.kind = PROPOSE_SEARCH});
 
     if (!refusal)
         refusal = lobby_search(hub_lobby(connection->hub), session->player, &wish);

@@ -46,12 +46,25 @@ static enum refusal check_policy(struct attempt *attempt)
 {
     const struct connection *connection = attempt->connection;
     const struct policy *policy = connection->hub->parts.policy;
-    struct proposal proposal = {PROPOSE_LOGIN, connection->source.peer.ip, attempt->name,
-                                attempt->packet->login.secret, attempt->draft.has_ticket};
+    struct proposal proposal = {PROPOSE_LOGIN,
+                                connection->source.peer.ip,
+                                attempt->name,
+                                attempt->draft.protocol,
+                                .password = attempt->packet->login.secret,
+                                .has_ticket = attempt->draft.has_ticket};
     enum refusal refusal = policy_check(policy, &proposal);
 
     if (refusal == REFUSED_WRONG_PASSWORD && !policy->password.required)
         attempt->detail = "this server takes only tickets";
+    if (refusal)
+        return refusal;
+
+    /* House rules hear only of a login that would succeed. */
+    refusal = find_own_session(attempt) ? NOT_REFUSED
+                                        : lobby_check_name(connection->hub->lobby, attempt->name);
+    if (!refusal)
+        refusal = hub_consult(connection->hub, &proposal);
+    attempt->detail = proposal.reason;
     return refusal;
 }
 

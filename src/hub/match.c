@@ -86,8 +86,15 @@ static void open_seats(struct hub *hub, const struct game_info *game)
 
 void match_open_seats(struct hub *hub, const struct lobby_event *event)
 {
-    if (hub->parts.policy->draining) /* two searches came to fit while the drain was ending them */
-        lobby_seats_refused(hub->lobby, event->game.id, REFUSED_DRAINING);
+    struct proposal proposal = {PROPOSE_PAIR, .game = &event->game};
+    enum refusal refusal = policy_check(hub->parts.policy, &proposal);
+
+    /* A join has been proposed by its guest already. */
+    if (!refusal && event->game.kind == GAME_QUICK)
+        refusal = hub_consult(hub, &proposal);
+    hub->pair_refusal = proposal.reason;
+    if (refusal)
+        lobby_seats_refused(hub->lobby, event->game.id, refusal);
     else
         open_seats(hub, &event->game);
 }
@@ -184,6 +191,7 @@ void match_begin(struct hub *hub, const struct lobby_event *event)
             begin_in_protocol_0(session, opponent);
         session_wake(session);
     }
+    hub_report(hub, &(struct happening){MATCH_STARTED, .record = &match->record});
 }
 
 /* The action */
@@ -281,6 +289,7 @@ static void on_closed(void *context, handle id, const struct table *table)
     if (match->recording)
         recording_close(match->recording, match->record.ended_by, match->record.reason);
     record_save(hub->parts.disk, &match->record);
+    hub_report(hub, &(struct happening){MATCH_ENDED, .record = &match->record});
     match_free(match);
 }
 

@@ -46,7 +46,7 @@ enum outcome datagram_request(struct connection *connection, const struct packet
     if (rate_take(&session->tunnel_rate, limit, connection->heard_ms))
         table_tunnel(session->match->table, session->side, packet->body);
     else
-        hub_count_limit(session->hub, LIMIT_DATAGRAMS);
+        session->hub->stats.udp.drops[DROP_TOO_MANY]++;
     return HANDLED;
 }
 

@@ -9,7 +9,8 @@ struct hub_stats hub_stats(const struct hub *hub)
     stats.lobby = lobby_counts(hub->lobby);
     stats.udp = relay_totals(hub->parts.relay);
     stats.replays = recorder_stats(hub->parts.recorder);
-    stats.limits_hit[LIMIT_DATAGRAMS] += stats.udp.drops[DROP_TOO_MANY];
+    stats.udp.drops[DROP_TOO_MANY] += hub->stats.udp.drops[DROP_TOO_MANY]; /* before the relay */
+    stats.limits_hit[LIMIT_DATAGRAMS] = stats.udp.drops[DROP_TOO_MANY];
     stats.limits_hit[LIMIT_UDP_BYTES] = stats.udp.drops[DROP_TOO_MANY_BYTES];
     stats.draining = hub->parts.policy->draining;
     return stats;
@@ -20,7 +21,7 @@ void hub_count_limit(struct hub *hub, enum limit limit)
     hub->stats.limits_hit[limit]++;
 }
 
-static void describe_session(const struct session *session, struct player_info *info)
+void session_describe(const struct session *session, struct player_info *info)
 {
     const struct lobby *lobby = session->hub->lobby;
 
@@ -38,7 +39,7 @@ static void describe_session(const struct session *session, struct player_info *
 static void describe_connection(const struct connection *connection, struct player_info *info)
 {
     if (connection->session)
-        describe_session(connection->session, info);
+        session_describe(connection->session, info);
     else
         *info = (struct player_info){.number = connection->number,
                                      .connected = clock_unix_time_of(connection->opened_ms),
@@ -66,7 +67,7 @@ bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info
     while (session && session->connection);
     *cursor = position + AMONG_SESSIONS;
     if (session)
-        describe_session(session, info);
+        session_describe(session, info);
     return session != NULL;
 }
 

@@ -16,6 +16,8 @@ static enum packet_type refusal_in_protocol_0(enum packet_type request, enum ref
         [REFUSED_GAME_FULL] = PACKET_GAME_FULL,
     };
 
+    if (request == PACKET_LOGIN && refusal == REFUSED_BY_RULES)
+        return PACKET_INVALID_NAME;
     if (request == PACKET_ANNOUNCE)
         return PACKET_ALREADY_ANNOUNCED;
     if (exact[refusal] != 0)
@@ -34,15 +36,21 @@ struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum r
                            .error = {(uint16_t)request, (uint16_t)refusal, reason}};
 }
 
-enum outcome request_answer(struct connection *connection, const struct packet *request,
-                            enum refusal refusal)
+enum outcome request_answer_proposal(struct connection *connection, const struct packet *request,
+                                     enum refusal refusal, const struct proposal *proposal)
 {
     if (refusal) {
-        struct packet reply =
-            refusal_packet(connection->session->protocol, request->type, refusal, NULL);
+        struct packet reply = refusal_packet(connection->session->protocol, request->type, refusal,
+                                             proposal ? proposal->reason : NULL);
         session_send(connection->session, &reply);
     }
     return HANDLED;
+}
+
+enum outcome request_answer(struct connection *connection, const struct packet *request,
+                            enum refusal refusal)
+{
+    return request_answer_proposal(connection, request, refusal, NULL);
 }
 
 static enum outcome unknown_request(struct connection *connection, const struct packet *packet)
@@ -57,22 +65,42 @@ static enum outcome goodbye_request(struct connection *connection,
     return HANDLED;
 }
 
+/* Rules see the name as it is looked up, so that no other spelling gets round them. */
+static enum outcome propose_download(struct connection *connection,
+                                     struct download_request *request)
+{
+    char path[RESOURCE_MAX_NAME + 1];
+    struct proposal proposal = {.kind = PROPOSE_RESOURCE};
+
+    if (!request->file && resource_name_is_valid(request->name)) {
+        proposal.text = resource_path(request->name, path);
+        if (session_propose(connection->session, &proposal) != NOT_REFUSED)
+            request->denial = proposal.reason ? proposal.reason : refusal_text(REFUSED_BY_RULES);
+    }
+    return connection_download(connection, request);
+}
+
 static enum outcome get_resource_request(struct connection *connection, const struct packet *packet)
 {
-    return connection_download(connection,
-                               &(struct download_request){.name = packet->get_resource.name});
+    return propose_download(connection,
+                            &(struct download_request){.name = packet->get_resource.name});
 }
 
 static enum outcome fetch_request(struct connection *connection, const struct packet *packet)
 {
     const struct match *match = connection->session->match;
     const struct map *map = match && match->push ? map_push_map(match->push) : NULL;
-    struct download_request request = {DOWNLOAD_FETCH, packet->fetch.id,     packet->fetch.name,
-                                       NULL,           packet->fetch.offset, packet->fetch.version};
+    struct download_request request = {DOWNLOAD_FETCH,
+                                       packet->fetch.id,
+                                       packet->fetch.name,
+                                       NULL,
+                                       packet->fetch.offset,
+                                       packet->fetch.version,
+                                       NULL};
 
     if (map && bytes_equal(text_trim(request.name), bytes_of(map->name)))
         request.file = map->file;
-    return connection_download(connection, &request);
+    return propose_download(connection, &request);
 }
 
 static enum outcome cancel_fetch_request(struct connection *connection, const struct packet *packet)

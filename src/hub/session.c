@@ -87,7 +87,12 @@ void session_end(struct session *session, enum reason reason)
 {
     struct hub *hub = session->hub;
     struct match *match = session->match;
+    struct player_info player;
+    char name[LOBBY_NAME_SIZE];
 
+    session_describe(session, &player);
+    bytes_to_string(bytes_of(player.name), name, sizeof name);
+    player.name = name;
     if (match) {
         match->record.links[session->side] = link_of(session);
         match->sessions[session->side] = NULL;
@@ -96,6 +101,7 @@ void session_end(struct session *session, enum reason reason)
     lobby_logout(hub_lobby(hub), session->player, reason);
     session_free(session);
     hub_dispatch(hub);
+    hub_report(hub, &(struct happening){LOGGED_OUT, .player = &player, .reason = reason});
 }
 
 struct session *session_opponent(const struct session *session)

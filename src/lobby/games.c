@@ -308,6 +308,18 @@ bool lobby_game_of(const struct lobby *lobby, player_id id, struct game_info *in
     return game != NULL;
 }
 
+bool lobby_joinable(const struct lobby *lobby, uint32_t game_id, uint64_t invite,
+                    struct game_info *info)
+{
+    const struct game *game =
+        game_id != 0 ? game_find(lobby, game_id) : find_by_invite(lobby, invite);
+
+    if (!game || game->state != GAME_OPEN || game->invite != invite)
+        return false;
+    game_describe(game, info);
+    return true;
+}
+
 bool lobby_next_game(const struct lobby *lobby, uint32_t *cursor, struct game_info *info)
 {
     const struct game *game = handle_next(&lobby->games, cursor);

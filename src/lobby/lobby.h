@@ -144,6 +144,9 @@ struct lobby_login {
  */
 enum refusal lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id);
 
+/* Whether a login with this name would fail with REFUSED_INVALID_NAME or REFUSED_NAME_TAKEN. */
+enum refusal lobby_check_name(const struct lobby *lobby, struct bytes name);
+
 /* Queues LOBBY_ADMITTED, then the player count and the open games. */
 void lobby_admit(struct lobby *lobby, player_id id);
 
@@ -224,6 +227,10 @@ handle lobby_find(const struct lobby *lobby, struct bytes name);
 
 /* False if the player has no game. */
 bool lobby_game_of(const struct lobby *lobby, player_id id, struct game_info *info);
+
+/* The game that a join by that id, or else by that invite, would get. False if it would fail. */
+bool lobby_joinable(const struct lobby *lobby, uint32_t game_id, uint64_t invite,
+                    struct game_info *info);
 
 /* Walks the games, open or being played, as handle_next() does. */
 bool lobby_next_game(const struct lobby *lobby, uint32_t *cursor, struct game_info *info);

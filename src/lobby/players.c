@@ -57,14 +57,20 @@ void player_free(struct lobby *lobby, struct player *player)
     free(player);
 }
 
+enum refusal lobby_check_name(const struct lobby *lobby, struct bytes name)
+{
+    if (!text_is_presentable(name, LOBBY_NAME_CHARACTERS))
+        return REFUSED_INVALID_NAME;
+    return find_by_name(lobby, name) ? REFUSED_NAME_TAKEN : NOT_REFUSED;
+}
+
 enum refusal lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id)
 {
-    if (lobby_is_full(lobby))
-        return REFUSED_SERVER_FULL;
-    if (!text_is_presentable(login->name, LOBBY_NAME_CHARACTERS))
-        return REFUSED_INVALID_NAME;
-    if (find_by_name(lobby, login->name))
-        return REFUSED_NAME_TAKEN;
+    enum refusal refusal =
+        lobby_is_full(lobby) ? REFUSED_SERVER_FULL : lobby_check_name(lobby, login->name);
+
+    if (refusal)
+        return refusal;
 
     struct player *player = player_new(lobby, login->name);
     if (!player)

@@ -19,6 +19,8 @@ enum refusal policy_check(const struct policy *policy, const struct proposal *pr
     if (proposal->kind == PROPOSE_CONNECT)
         return bans_cover(&policy->bans, &proposal->ip, clock_now().unix_time) ? REFUSED_BY_RULES
                                                                                : NOT_REFUSED;
+    if (proposal->kind == PROPOSE_CHAT || proposal->kind == PROPOSE_RESOURCE)
+        return NOT_REFUSED;
     if (policy->draining)
         return REFUSED_DRAINING;
     return proposal->kind == PROPOSE_LOGIN ? check_login(policy, proposal) : NOT_REFUSED;

@@ -16,19 +16,35 @@ struct policy {
     bool draining;
 };
 
+struct game_info;
+
+enum proposal_kind {
+    PROPOSE_CONNECT,
+    PROPOSE_LOGIN,
+    PROPOSE_ANNOUNCE,
+    PROPOSE_JOIN,
+    PROPOSE_SEARCH,
+    PROPOSE_PAIR,
+    PROPOSE_CHAT,
+    PROPOSE_RESOURCE,
+};
+
 /* A change that somebody asks for. */
 struct proposal {
-    enum {
-        PROPOSE_CONNECT,
-        PROPOSE_LOGIN,
-        PROPOSE_GAME
-    } kind;
+    enum proposal_kind kind;
     struct in6_addr ip;
-
-    /* For a login */
     struct bytes name;
+    uint16_t protocol;
+
     struct bytes password;
     bool has_ticket; /* one that ticket_verify() has taken */
+    uint16_t scenario;
+    bool is_private;              /* a game by invite, or chat to the opponent */
+    const struct game_info *game; /* to join, or made for a pair */
+    struct bytes text;            /* a resource's name, or chat, which house rules may replace */
+
+    const char
+        *reason; /* for a refusal by house rules, if they give one; valid until they next run */
 };
 
 enum refusal policy_check(const struct policy *policy, const struct proposal *proposal);

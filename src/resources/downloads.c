@@ -19,13 +19,16 @@ struct download {
 bool downloads_add(struct downloads *downloads, const struct download_request *request)
 {
     size_t name_size = resource_name_is_valid(request->name) ? request->name.size : 0;
-    struct download *download = calloc(1, sizeof *download + name_size);
+    size_t denial_size = request->denial ? strlen(request->denial) + 1 : 0;
+    struct download *download = calloc(1, sizeof *download + name_size + denial_size);
 
     if (!download)
         return false;
     memcpy(download->name, request->name.data, name_size);
     download->request = *request;
     download->request.name = (struct bytes){download->name, name_size};
+    if (request->denial)
+        download->request.denial = memcpy(download->name + name_size, request->denial, denial_size);
     resource_retain(request->file);
     *(downloads->first ? &downloads->last->next : &downloads->first) = download;
     downloads->last = download;
@@ -75,6 +78,8 @@ static enum refusal begin(struct download_request *request)
 
     if (request->name.size == 0)
         return note_refusal(request, REFUSED_RESOURCE_NAME, NULL);
+    if (request->denial)
+        return note_refusal(request, REFUSED_BY_RULES, NULL);
     if (!request->file && !(request->file = resource_open(request->name)))
         return note_refusal(request, REFUSED_NO_RESOURCE, resource_strerror(errno));
     if (resource_size(request->file) > largest)
@@ -109,7 +114,8 @@ static struct packet refusal_for(const struct download_request *request, enum re
     if (request->kind == DOWNLOAD_FETCH)
         return (struct packet){
             .type = PACKET_FETCH_FAILED,
-            .fetch_failed = {request->id, (uint16_t)refusal, bytes_of(refusal_text(refusal))}};
+            .fetch_failed = {request->id, (uint16_t)refusal,
+                             bytes_of(request->denial ? request->denial : refusal_text(refusal))}};
     if (refusal == REFUSED_RESOURCE_NAME)
         return (struct packet){.type = PACKET_INVALID_RESOURCE_NAME};
     return (struct packet){.type = PACKET_INVALID_RESOURCE, .invalid_resource = {request->name}};

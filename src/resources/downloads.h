@@ -28,6 +28,7 @@ struct download_request {
     struct resource *file; /* to send this one, or NULL to open the name when its turn comes */
     uint32_t offset;
     uint64_t version;
+    const char *denial; /* to refuse it in its turn, for this reason */
 };
 
 /* Fails only for lack of memory. */

@@ -10,7 +10,6 @@
 #include "base/descriptor.h"
 #include "base/siphash.h"
 #include "base/text.h"
-#include "wire/packet.h"
 
 static struct bytes take_component(struct bytes *path)
 {
@@ -34,6 +33,18 @@ bool resource_name_is_valid(struct bytes name)
     return true;
 }
 
+struct bytes resource_path(struct bytes name, char out[static RESOURCE_MAX_NAME + 1])
+{
+    size_t size = 0;
+
+    name = text_trim(name);
+    for (size_t i = 0; i < MIN(name.size, RESOURCE_MAX_NAME); i++)
+        if (name.data[i] != '/' || size == 0 || out[size - 1] != '/')
+            out[size++] = (char)name.data[i];
+    out[size] = '\0';
+    return bytes_of(out);
+}
+
 /* The kernel keeps the look-up inside the folder, whatever links it meets. */
 static int open_beneath_folder(const char *path)
 {
@@ -50,9 +61,9 @@ static bool open_file(struct resource *resource, struct bytes name)
 {
     char path[RESOURCE_MAX_NAME + 1];
 
+    resource_path(name, path);
     errno = ENOENT;
-    if (!bytes_to_string(text_trim(name), path, sizeof path) || path[0] == '.' ||
-        strstr(path, "/."))
+    if (path[0] == '.' || strstr(path, "/."))
         return false;
     resource->fd = open_beneath_folder(path);
     if (resource->fd < 0 || fstat(resource->fd, &resource->status) != 0)

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "base/util.h"
+#include "wire/packet.h"
 
 #define RESOURCES_FOLDER "resources"
 
@@ -16,6 +16,9 @@ struct resource {
 
 /* Whether a name could be that of a resource at all. */
 bool resource_name_is_valid(struct bytes name);
+
+/* A valid name as it is looked up: trimmed, and with no doubled slash. */
+struct bytes resource_path(struct bytes name, char out[static RESOURCE_MAX_NAME + 1]);
 
 /* Opens a regular file by a valid name. NULL, with errno set, on failure. */
 struct resource *resource_open(struct bytes name);

@@ -1,0 +1,118 @@
+/* Kicks, bans and messages. A handler runs in the middle of a change, so they wait until it is
+ * over. */
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "hooks/internal.h"
+#include "store/ban_file.h"
+
+enum {
+    ACTIONS_PER_TURN = 64
+};
+
+void action_queue(lua_State *lua, const struct action *action)
+{
+    struct rules *rules = rules_of(lua);
+
+    if (rules->action_count >= MAX_ACTIONS)
+        luaL_error(lua, "%d kicks, bans and messages are waiting already", MAX_ACTIONS);
+    cage_protect();
+
+    struct action *copy = malloc(sizeof *copy);
+    if (copy) {
+        *copy = *action;
+        STAILQ_INSERT_TAIL(&rules->actions, copy, in_rules);
+        rules->action_count++;
+        timer_after(rules->hooks->action_timer, 0);
+    }
+    cage_unprotect();
+    if (!copy)
+        luaL_error(lua, "the server is out of memory");
+}
+
+static struct action *take(struct rules *rules)
+{
+    struct action *action = rules ? STAILQ_FIRST(&rules->actions) : NULL;
+
+    if (action) {
+        STAILQ_REMOVE_HEAD(&rules->actions, in_rules);
+        rules->action_count--;
+    }
+    return action;
+}
+
+void actions_clear(struct rules *rules)
+{
+    for (struct action *action; (action = take(rules));)
+        free(action);
+}
+
+static void save_bans(struct hooks *hooks);
+
+static void on_saved(void *context, handle who UNUSED, int cause)
+{
+    struct hooks *hooks = context;
+
+    if (cause != 0)
+        log_noise(LOG_LEVEL_ERROR, "bans not saved", "cannot write " BAN_FILE ": %s",
+                  strerror(cause));
+    hooks->saving_bans = false;
+    save_bans(hooks);
+}
+
+/* One write at a time, however fast a script bans. */
+static void save_bans(struct hooks *hooks)
+{
+    if (hooks->saving_bans || !hooks->bans_changed)
+        return;
+    hooks->saving_bans = true;
+    hooks->bans_changed = false;
+    bans_remove_expired(hooks->parts.bans, clock_now().unix_time);
+    ban_file_save(hooks->parts.disk, hooks->parts.bans, on_saved, hooks, NO_HANDLE);
+}
+
+static void ban(struct hooks *hooks, const struct action *action)
+{
+    struct address_text range = prefix_format(&action->range);
+    struct error error;
+
+    if (!bans_add(hooks->parts.bans, &action->range, action->expires, bytes_of(action->text),
+                  &error)) {
+        log_noise(LOG_LEVEL_ERROR, "bans refused", "a hook cannot ban %s: %s", range.text,
+                  error.text);
+        return;
+    }
+    log_activity("bans by hooks", "a hook banned %s: %s", range.text,
+                 text_quote(bytes_of(action->text)).text);
+    hooks->bans_changed = true;
+    hub_expel(hooks->parts.hub, &action->range);
+}
+
+static void act(struct hooks *hooks, const struct action *action)
+{
+    if (action->kind == ACTION_BAN)
+        ban(hooks, action);
+    else if (action->kind == ACTION_KICK)
+        hub_kick(hooks->parts.hub, bytes_of(action->name));
+    else if (action->name[0])
+        hub_say_to(hooks->parts.hub, bytes_of(action->name), bytes_of(action->text));
+    else
+        hub_say(hooks->parts.hub, bytes_of(action->text));
+}
+
+/* An action can run handlers, and those can replace the rules. */
+void actions_run(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct hooks *hooks = argument;
+    struct action *action;
+
+    for (int turn = 0; !hooks->stopped && turn < ACTIONS_PER_TURN && (action = take(hooks->rules));
+         turn++) {
+        act(hooks, action);
+        free(action);
+        timer_after(hooks->action_timer, 0);
+    }
+    save_bans(hooks);
+}

@@ -1,0 +1,124 @@
+/* The table `imperium`. Scripts depend on these names: add to them, and change none. */
+#include "base/text.h"
+#include "hooks/internal.h"
+
+#define LONGEST_BAN_SECONDS 1e12
+
+static struct hub *hub_of(lua_State *lua)
+{
+    return rules_of(lua)->hooks->parts.hub;
+}
+
+static struct bytes check_bytes(lua_State *lua, int index)
+{
+    struct bytes bytes;
+
+    bytes.data = (const uint8_t *)luaL_checklstring(lua, index, &bytes.size);
+    return bytes;
+}
+
+static void check_text(lua_State *lua, int index, size_t max_characters, char *out, size_t capacity)
+{
+    struct bytes text = check_bytes(lua, index);
+
+    if (!text_is_presentable(text, max_characters) || !bytes_to_string(text, out, capacity))
+        luaL_argerror(
+            lua, index,
+            lua_pushfstring(lua, "expected 1 to %d characters of UTF-8, with no control character",
+                            (int)max_characters));
+}
+
+static int list_players(lua_State *lua)
+{
+    struct player_info player;
+    lua_Integer count = 0;
+
+    lua_newtable(lua);
+    for (uint32_t cursor = 0; hub_next_player(hub_of(lua), &cursor, &player);)
+        if (player.name) {
+            lua_newtable(lua);
+            table_set_player(lua, &player);
+            lua_rawseti(lua, -2, ++count);
+        }
+    return 1;
+}
+
+static int list_games(lua_State *lua)
+{
+    struct game_info game;
+    lua_Integer count = 0;
+
+    lua_newtable(lua);
+    for (uint32_t cursor = 0; hub_next_game(hub_of(lua), &cursor, &game);) {
+        lua_newtable(lua);
+        table_set_game(lua, &game);
+        lua_rawseti(lua, -2, ++count);
+    }
+    return 1;
+}
+
+static int kick(lua_State *lua)
+{
+    struct action action = {.kind = ACTION_KICK};
+
+    check_text(lua, 1, LOBBY_NAME_CHARACTERS, action.name, sizeof action.name);
+    action_queue(lua, &action);
+    return 0;
+}
+
+static int ban(lua_State *lua)
+{
+    struct action action = {.kind = ACTION_BAN};
+
+    luaL_argcheck(lua, prefix_parse(check_bytes(lua, 1), &action.range), 1,
+                  "expected an address or a range");
+    if (!lua_isnoneornil(lua, 2)) {
+        lua_Number seconds = luaL_checknumber(lua, 2);
+
+        luaL_argcheck(lua, seconds > 0 && seconds <= LONGEST_BAN_SECONDS, 2,
+                      "expected seconds, or nil for ever");
+        action.expires = clock_now().unix_time + (int64_t)seconds + 1;
+    }
+    if (!lua_isnoneornil(lua, 3))
+        check_text(lua, 3, BAN_REASON_CHARACTERS, action.text, sizeof action.text);
+    action_queue(lua, &action);
+    return 0;
+}
+
+static int say(lua_State *lua)
+{
+    struct action action = {.kind = ACTION_SAY};
+
+    check_text(lua, 1, CHAT_MAX_CHARACTERS, action.text, sizeof action.text);
+    if (!lua_isnoneornil(lua, 2))
+        check_text(lua, 2, LOBBY_NAME_CHARACTERS, action.name, sizeof action.name);
+    action_queue(lua, &action);
+    return 0;
+}
+
+static int record(lua_State *lua)
+{
+    lua_Integer game = luaL_checkinteger(lua, 1);
+
+    cage_protect();
+    bool recorded = game > 0 && game <= UINT32_MAX && hub_record(hub_of(lua), (uint32_t)game);
+    cage_unprotect();
+    lua_pushboolean(lua, recorded);
+    return 1;
+}
+
+void api_open(lua_State *lua)
+{
+    static const luaL_Reg functions[] = {
+        {"on", api_on},        {"off", api_off},         {"after", api_after},
+        {"every", api_every},  {"command", api_command}, {"players", list_players},
+        {"games", list_games}, {"kick", kick},           {"ban", ban},
+        {"say", say},          {"record", record},       {NULL, NULL},
+    };
+
+    lua_newtable(lua);
+    luaL_setfuncs(lua, functions, 0);
+    lua_getglobal(lua, "print");
+    lua_setfield(lua, -2, "log");
+    lua_setglobal(lua, "imperium");
+}

@@ -1,0 +1,194 @@
+#include "hooks/cage.h"
+
+#include <assert.h>
+#include <lauxlib.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define OUT_OF_TIME "out of time (--hook-timeout)"
+
+struct block {
+    alignas(max_align_t) LIST_ENTRY(block) in_cage;
+};
+
+/* A signal handler has no context but this. */
+static struct {
+    timer_t timer; /* counts the thread's CPU time, so a busy machine fails no script */
+    lua_State *volatile running;
+    volatile sig_atomic_t overdue;
+    volatile sig_atomic_t protected;
+    sigjmp_buf way_out;
+} watch;
+
+void cage_protect(void)
+{
+    watch.protected = true;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+void cage_unprotect(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    watch.protected = false;
+}
+
+/* Memory */
+
+static struct block *resize(struct cage *cage, struct block *block, size_t size)
+{
+    if (block)
+        LIST_REMOVE(block, in_cage);
+    if (size == 0) {
+        free(block);
+        return NULL;
+    }
+
+    struct block *resized = realloc(block, sizeof *block + size);
+    struct block *kept = resized ? resized : block;
+    if (kept)
+        LIST_INSERT_HEAD(&cage->blocks, kept, in_cage);
+    return resized;
+}
+
+static void *allocate(void *context, void *memory, size_t old_size, size_t size)
+{
+    struct cage *cage = context;
+    size_t old_cost = memory ? old_size + sizeof(struct block) : 0;
+    size_t cost = size > 0 ? size + sizeof(struct block) : 0;
+
+    if (cost > old_cost &&
+        (size > cage->max_bytes || cage->bytes + cost - old_cost > cage->max_bytes))
+        return NULL;
+    cage_protect();
+
+    struct block *block = resize(cage, memory ? (struct block *)memory - 1 : NULL, size);
+    if (block || size == 0)
+        cage->bytes += cost - old_cost;
+    cage_unprotect();
+    return block ? block + 1 : NULL;
+}
+
+bool cage_open(struct cage *cage, size_t max_bytes)
+{
+    *cage = (struct cage){.max_bytes = max_bytes};
+    cage->lua = lua_newstate(allocate, cage);
+    return cage->lua != NULL;
+}
+
+/* Not with lua_close(), which would run finalizers. */
+void cage_close(struct cage *cage)
+{
+    for (struct block *next, *block = LIST_FIRST(&cage->blocks); block; block = next) {
+        next = LIST_NEXT(block, in_cage);
+        free(block);
+    }
+    *cage = (struct cage){.wrecked = true};
+}
+
+/* Time */
+
+static void refuse_instruction(lua_State *lua, lua_Debug *where UNUSED)
+{
+    luaL_error(lua, OUT_OF_TIME);
+}
+
+/* Lua allows setting a hook from here. The timer repeats, so a protected moment only puts this off.
+ */
+static void on_alarm(int number UNUSED)
+{
+    if (!watch.running)
+        return;
+    if (!watch.overdue)
+        lua_sethook(watch.running, refuse_instruction, LUA_MASKCOUNT, 1);
+    else if (!watch.protected)
+        siglongjmp(watch.way_out, 1);
+    watch.overdue = true;
+}
+
+bool cage_prepare(struct error *error)
+{
+    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_NODEFER | SA_RESTART};
+    struct sigevent alarm = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGALRM};
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGALRM);
+    return (sigaction(SIGALRM, &action, NULL) == 0 &&
+            pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0 &&
+            timer_create(CLOCK_THREAD_CPUTIME_ID, &alarm, &watch.timer) == 0) ||
+           fail_errno(error, "cannot set up the hooks' timer");
+}
+
+static void set_alarm(uint64_t ms)
+{
+    struct timespec period = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};
+
+    timer_settime(watch.timer, 0, &(struct itimerspec){period, period}, NULL);
+}
+
+/* Calls */
+
+static int add_traceback(lua_State *lua)
+{
+    luaL_traceback(
+        lua, lua, lua_isstring(lua, 1) ? lua_tostring(lua, 1) : "an error that is not a string", 1);
+    return 1;
+}
+
+static void stop_watching(void)
+{
+    watch.running = NULL;
+    set_alarm(0);
+}
+
+/* Returns Lua's status, or -1 after jumping out. */
+static int call_watched(lua_State *lua, uint64_t budget_ms)
+{
+    if (sigsetjmp(watch.way_out, 0) != 0) {
+        stop_watching();
+        return -1;
+    }
+    watch.overdue = false;
+    watch.running = lua;
+    set_alarm(budget_ms);
+
+    int status = lua_pcall(lua, 1, LUA_MULTRET, 1);
+    stop_watching();
+    lua_sethook(lua, NULL, 0, 0);
+    return status;
+}
+
+enum cage_result cage_run(struct cage *cage, lua_CFunction body, void *argument, uint64_t budget_ms,
+                          struct error *error)
+{
+    lua_State *lua = cage->lua;
+
+    assert(!watch.running);
+    if (cage->wrecked) {
+        fail(error, "the scripts have stopped: reload them");
+        return CAGE_FAILED;
+    }
+    lua_settop(lua, 0);
+    lua_pushcfunction(lua, add_traceback);
+    lua_pushcfunction(lua, body);
+    lua_pushlightuserdata(lua, argument);
+
+    int status = call_watched(lua, budget_ms);
+    cage->wrecked = status < 0;
+    if (status == LUA_OK) {
+        lua_remove(lua, 1);
+        return CAGE_OK;
+    }
+    if (cage->wrecked)
+        fail(error, OUT_OF_TIME " in code that cannot be interrupted");
+    else if (status == LUA_ERRMEM)
+        fail(error, "out of memory (--hook-memory)");
+    else
+        fail(error, "%s", lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : "an error");
+    return watch.overdue ? CAGE_TIMED_OUT : CAGE_FAILED;
+}

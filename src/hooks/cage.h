@@ -1,0 +1,47 @@
+/*
+ * A Lua state that cannot take the server with it: its memory has a cap, and each call a time
+ * budget.
+ *
+ * When the budget is spent, a signal makes every further instruction raise an error, so that no
+ * pcall can go on. Some code runs no instruction that could: a pattern match, a finalizer, a
+ * coroutine. If the call is still running one budget later, the signal jumps out of it. That may
+ * leave the state half changed, so the cage is then wrecked, and nothing runs in it again.
+ */
+#pragma once
+
+#include <lua.h>
+#include <sys/queue.h>
+
+#include "base/error.h"
+
+struct cage {
+    lua_State *lua;
+    LIST_HEAD(, block) blocks; /* all the state's memory, which can be freed without running it */
+    size_t bytes;
+    size_t max_bytes;
+    bool wrecked;
+};
+
+/* Once, on the thread that will call cage_run(). */
+bool cage_prepare(struct error *error);
+
+/* The cage must not move afterwards. Close it even after a failure. */
+bool cage_open(struct cage *cage, size_t max_bytes);
+void cage_close(struct cage *cage);
+
+enum cage_result {
+    CAGE_OK,
+    CAGE_FAILED,
+    CAGE_TIMED_OUT
+};
+
+/*
+ * Calls `body` with `argument` as light userdata. What it returns is on the stack until the next
+ * call. On failure `error` has the message and the traceback. Calls do not nest.
+ */
+enum cage_result cage_run(struct cage *cage, lua_CFunction body, void *argument, uint64_t budget_ms,
+                          struct error *error);
+
+/* Around any code of ours that must not be jumped out of. It must not raise a Lua error either. */
+void cage_protect(void);
+void cage_unprotect(void);

@@ -1,0 +1,25 @@
+# House rules in Lua, or the stub that refuses them.
+
+libserver_a_SOURCES += src/hooks/hooks.h src/hooks/scripts.c src/hooks/scripts.h
+
+if WITH_LUA
+libserver_a_SOURCES += \
+	src/hooks/actions.c \
+	src/hooks/api.c \
+	src/hooks/bindings.c \
+	src/hooks/cage.c src/hooks/cage.h \
+	src/hooks/events.c \
+	src/hooks/hooks.c \
+	src/hooks/internal.h \
+	src/hooks/library.c \
+	src/hooks/shell.c \
+	src/hooks/tables.c
+else
+libserver_a_SOURCES += src/hooks/stub.c
+endif
+
+AM_CPPFLAGS += $(LUA_CFLAGS)
+SERVER_LIBS += $(LUA_LIBS)
+
+hooksdir = $(pkgdatadir)/hooks
+dist_hooks_DATA = etc/hooks/10-welcome.lua etc/hooks/20-chat-filter.lua etc/hooks/30-allow-list.lua

@@ -1,0 +1,141 @@
+/* What the hooks' own files share. */
+#pragma once
+
+#include <lauxlib.h>
+
+#include "base/rate.h"
+#include "hooks/cage.h"
+#include "hooks/hooks.h"
+
+/* What a function can be bound to. The events come first. */
+enum trigger {
+    ON_LOGIN,
+    ON_ANNOUNCE,
+    ON_JOIN,
+    ON_PAIR,
+    ON_CHAT,
+    ON_RESOURCE,
+    ON_MATCH_START,
+    ON_MATCH_END,
+    ON_LOGOUT,
+    EVENTS,
+    ON_TIMER = EVENTS,
+    ON_COMMAND,
+    TRIGGERS
+};
+
+extern const char *const event_names[EVENTS + 1]; /* ends with NULL */
+
+enum {
+    MAX_BINDINGS = 10000,
+    MAX_ACTIONS = 10000,
+    TEXT_SIZE = CHAT_MAX_CHARACTERS * 4 + 1
+};
+
+/* A script's function, which the registry holds under the token. */
+struct binding {
+    struct rules *rules;
+    enum trigger trigger;
+    lua_Integer token;
+    char where[80]; /* the function's file and line */
+    struct rate overruns;
+    struct event *timer;
+    bool repeats;
+    char name[32]; /* of a command */
+    char summary[128];
+    TAILQ_ENTRY(binding) in_rules;
+};
+
+/* A change that a script asks for. It is made on the next turn of the loop, never under a handler.
+ */
+struct action {
+    enum {
+        ACTION_KICK,
+        ACTION_BAN,
+        ACTION_SAY
+    } kind;
+    char name[LOBBY_NAME_SIZE]; /* empty to say it to all */
+    char text[TEXT_SIZE];
+    struct prefix range;
+    int64_t expires;
+    STAILQ_ENTRY(action) in_rules;
+};
+
+/* One set of scripts, running. */
+struct rules {
+    struct hooks *hooks;
+    struct cage cage;
+    TAILQ_HEAD(, binding) bindings[TRIGGERS]; /* in the order of their tokens */
+    size_t binding_count;
+    lua_Integer last_token;
+    STAILQ_HEAD(, action) actions;
+    size_t action_count;
+};
+
+struct hooks {
+    struct hooks_parts parts;
+    struct scripts *scripts;
+    struct rules *rules; /* NULL until there is a script or a lua command */
+    struct event *action_timer;
+    struct rate restarts;
+    bool stopped;
+    bool saving_bans;
+    bool bans_changed;
+    struct buffer *printed; /* where print() goes during a command */
+    char reason[TEXT_SIZE]; /* what the last proposal points to */
+    char text[TEXT_SIZE];
+};
+
+static inline struct rules *rules_of(lua_State *lua)
+{
+    return *(struct rules **)lua_getextraspace(lua);
+}
+
+/* hooks.c */
+
+/* Makes an empty set if there is none. */
+struct rules *hooks_rules(struct hooks *hooks, struct error *error);
+
+/* Runs `body` for a binding, which it may free. A failure is logged and counted. */
+bool hooks_call(struct binding *binding, lua_CFunction body, void *argument, struct error *error);
+
+/* After calls, and once their results are read: starts the scripts again if one wrecked its cage.
+ */
+void hooks_settle(struct hooks *hooks);
+
+/* library.c: the harmless part of Lua's own. */
+void library_open(lua_State *lua);
+
+/* api.c: the table `imperium`. */
+void api_open(lua_State *lua);
+
+/* bindings.c */
+int api_on(lua_State *lua);
+int api_off(lua_State *lua);
+int api_after(lua_State *lua);
+int api_every(lua_State *lua);
+int api_command(lua_State *lua);
+struct binding *binding_find(const struct rules *rules, enum trigger trigger, lua_Integer token);
+struct binding *binding_after(const struct rules *rules, enum trigger trigger, lua_Integer token);
+void binding_push(lua_State *lua, lua_Integer token);
+void bindings_clear(struct rules *rules, enum trigger trigger);
+
+/* actions.c */
+void action_queue(lua_State *lua, const struct action *action);
+void actions_run(int fd, short what, void *argument);
+void actions_clear(struct rules *rules);
+
+/* tables.c: each adds fields to the table on top of the stack. */
+void table_set_text(lua_State *lua, const char *key, struct bytes text);
+void table_set_number(lua_State *lua, const char *key, lua_Integer number);
+void table_set_boolean(lua_State *lua, const char *key, bool value);
+void table_set_player(lua_State *lua, const struct player_info *player);
+void table_set_game(lua_State *lua, const struct game_info *game);
+void table_set_record(lua_State *lua, const struct record *record);
+
+/* events.c */
+struct house_rules events_house_rules(struct hooks *hooks);
+
+/* shell.c */
+struct admin_extension shell_extension(struct hooks *hooks);
+struct binding *shell_find(const struct rules *rules, struct bytes name);

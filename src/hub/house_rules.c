@@ -1,0 +1,41 @@
+/* The one check before a change, and the one report after it. */
+#include "hub/internal.h"
+
+void hub_set_house_rules(struct hub *hub, struct house_rules rules)
+{
+    hub->house_rules = rules;
+}
+
+void hub_count_hook_failure(struct hub *hub)
+{
+    hub->stats.hook_failures++;
+}
+
+enum refusal hub_consult(struct hub *hub, struct proposal *proposal)
+{
+    const struct house_rules *rules = &hub->house_rules;
+
+    return !rules->allow || rules->allow(rules->context, proposal) ? NOT_REFUSED : REFUSED_BY_RULES;
+}
+
+enum refusal session_propose(const struct session *session, struct proposal *proposal)
+{
+    struct hub *hub = session->hub;
+
+    proposal->ip = session->peer.ip;
+    proposal->name = bytes_of(lobby_name_of(hub->lobby, session->player));
+    proposal->protocol = session->protocol;
+
+    /* House rules hear of a search when it finds its pair, and of a join if there is such a game.
+     */
+    bool matters =
+        proposal->kind != PROPOSE_SEARCH && (proposal->kind != PROPOSE_JOIN || proposal->game);
+    enum refusal refusal = policy_check(hub->parts.policy, proposal);
+    return refusal || !matters ? refusal : hub_consult(hub, proposal);
+}
+
+void hub_report(struct hub *hub, const struct happening *happening)
+{
+    if (hub->house_rules.observe)
+        hub->house_rules.observe(hub->house_rules.context, happening);
+}
