@@ -170,3 +170,31 @@ struct house_rules {
 
 void hub_set_house_rules(struct hub *hub, struct house_rules rules);
 void hub_count_hook_failure(struct hub *hub);
+
+/* A cluster */
+
+enum {
+    CLUSTER_SLOTS = 32
+};
+
+struct node {
+    bool alive;
+    bool draining;
+    char host[256];
+    struct in6_addr ip;
+    uint16_t plain_port; /* 0 if it is off */
+    uint16_t tls_port;
+    uint16_t link_port;
+    uint32_t players;
+    uint32_t games;        /* being played */
+    uint8_t key[KEY_SIZE]; /* for passes to that node */
+};
+
+struct cluster_view {
+    bool degraded; /* Redis cannot be reached */
+    uint8_t self;  /* CLUSTER_SLOTS until this node has a slot */
+    struct node nodes[CLUSTER_SLOTS];
+};
+
+/* NULL on a single node. */
+const struct cluster_view *hub_cluster(const struct hub *hub);

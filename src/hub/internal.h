@@ -30,6 +30,7 @@ struct hub {
     struct event *drain_timer;
     struct origins origins;
     struct maps maps;
+    const struct cluster_view *cluster; /* NULL on a single node */
     struct house_rules house_rules;
     const char *pair_refusal; /* why house rules last refused a pair, or NULL */
     struct rate lobby_chat_rate;

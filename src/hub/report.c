@@ -75,3 +75,8 @@ bool hub_next_game(const struct hub *hub, uint32_t *cursor, struct game_info *in
 {
     return lobby_next_game(hub->lobby, cursor, info);
 }
+
+const struct cluster_view *hub_cluster(const struct hub *hub)
+{
+    return hub->cluster;
+}

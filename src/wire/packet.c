@@ -82,6 +82,8 @@ static const struct field layouts[PACKET_TYPE_COUNT][MAX_FIELDS + 1] = {
     [PACKET_FETCH_FAILED]     = {NUMBER(fetch_failed.id), NUMBER(fetch_failed.code),
                                  STRING(fetch_failed.reason)},
     [PACKET_CANCEL_FETCH]     = {NUMBER(cancel_fetch.id)},
+    [PACKET_MOVE]             = {STRING(move.host), STRING(move.address), NUMBER(move.port),
+                                 STRING(move.token)},
 };
 /* clang-format on */
 

@@ -18,7 +18,8 @@ enum {
 };
 enum {
     CAN_RESUME = 1,
-    CAN_SEAL = 2
+    CAN_SEAL = 2,
+    CAN_MOVE = 4
 };
 enum {
     LOGIN_WITH_PASSWORD,
@@ -100,6 +101,7 @@ enum packet_type {
     PACKET_PART = 135,
     PACKET_FETCH_FAILED = 136,
     PACKET_CANCEL_FETCH = 137,
+    PACKET_MOVE = 138,
     PACKET_TYPE_COUNT
 };
 
@@ -243,6 +245,12 @@ struct packet {
         struct {
             uint32_t id;
         } cancel_fetch;
+        struct {
+            struct bytes host;
+            struct bytes address;
+            uint16_t port;
+            struct bytes token;
+        } move;
     };
     struct bytes body; /* the bytes that end Data, Datagram, Resource and Part */
 };
