@@ -13,6 +13,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     test_packages=(check python3-pytest python3-pytest-xdist python3-cryptography stunnel4 haproxy openssl)
     # For promtool too. Where services start on install, that one listens on port 9090; no test needs it to.
     test_packages+=(prometheus chromium chromium-driver python3-selenium)
+    # It is Sentinel too. Where services start on install, it listens on loopback, port 6379; the tests run their own.
+    test_packages+=(redis-server)
     package_packages=(debhelper git)
     test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)

@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import Certificate, PortBlock, Server, adopt_orphans  # noqa: E402
+from support.cluster import HAS_CLUSTER, Cluster  # noqa: E402
 
 
 def pytest_configure():
@@ -49,6 +50,15 @@ def new_server(scratch):
 @pytest.fixture
 def server(new_server):
     return new_server()
+
+
+@pytest.fixture
+def cluster(scratch):
+    """A running Redis on loopback, for nodes that the test starts."""
+    if not HAS_CLUSTER:
+        pytest.skip("built without Redis")
+    with Cluster(scratch) as made:
+        yield made
 
 
 @pytest.fixture

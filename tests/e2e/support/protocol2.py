@@ -52,6 +52,7 @@ LAYOUTS = {
     "Part": (135, "I:id I:total I:offset Q:version b:content"),
     "FetchFailed": (136, "I:id H:code s:reason"),
     "CancelFetch": (137, "I:id"),
+    "Move": (138, "s:host s:address H:port b:token"),
 }
 P = IntEnum("P", {name: number for name, (number, _) in LAYOUTS.items()})
 E = IntEnum(
@@ -65,7 +66,7 @@ Why = IntEnum("Why", {
     "Banned": 13, "NeverReturned": 20, "Replaced": 21, "TooShort": 8, "BadAck": 22, "NoMap": 23,
 })
 PING, PONG, DATA, HELLO, COOKIE, BIND, BOUND, SEALED = (bytes([number]) for number in (0, 1, 2, 4, 5, 6, 7, 8))
-RESUME, SEAL = 1, 2
+RESUME, SEAL, MOVE = 1, 2, 4
 BY_PASSWORD, BY_TICKET, BY_TOKEN = range(3)
 ALL_GAMES, ONE_SCENARIO, NO_GAMES = range(3)
 OPPONENT, LOBBY, OPERATOR = range(3)
@@ -257,6 +258,25 @@ class Player2(Player):
         assert self.welcome.token == token and self.acked <= self.welcome.received <= len(self.sent)
         self.tcp.sendall(b"".join(self.sent[self.welcome.received:]))
         return None
+
+    def knock(self, host, port, token, tls=None):
+        """Sends a resuming Login that allows a Move, on a new connection. Returns the reply."""
+        self.drop()
+        self.host, self.port = host, port
+        self.tcp, self.welcomed, self.uncovered = Player(port, host, tls=tls).tcp, False, 0
+        reply = self.ask(P.Login, 2, "", token, self.welcome.capabilities, BY_TOKEN, self.received, 0, 0)
+        if reply.kind == P.Welcome:
+            self._greeted(reply)
+            assert self.acked <= reply.received <= len(self.sent)
+            self.tcp.sendall(b"".join(self.sent[reply.received:]))
+        return reply
+
+    def follow(self, move=None, tls=None):
+        """Goes where a Move says, by default the next packet. Returns the Move."""
+        move = move or self.expect(P.Move)
+        reply = self.knock(move.address, move.port, move.token, tls)
+        assert reply.kind == P.Welcome, reply
+        return move
 
     def drop(self):
         """Closes the connection without a Goodbye, and keeps the UDP socket."""

@@ -1,0 +1,114 @@
+"""Nodes around a real Redis: on loopback, or each on a host of support/network.py."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from .ports import PortBlock
+from .protocol0 import HOST
+from .redis import Redis
+from .server import PROGRAM, Server
+from .waiting import eventually
+
+HAS_CLUSTER = b"redisAsyncConnect" in PROGRAM.read_bytes()
+
+
+class Node(Server):
+    """A Server that starts as a node of `cluster`. Its players come from the cluster's `source`."""
+
+    def __init__(self, home, ports, cluster, host):
+        super().__init__(home, ports)
+        self.cluster, self.host = cluster, host
+        self.address = host.address if host else HOST
+
+    def _at_home(self):
+        return self.host.entered() if self.host else contextlib.nullcontext()
+
+    def spawn(self, *flags, **options):
+        options = {"interface": self.address, "udp_interface": self.address} | options
+        with self._at_home():
+            return super().spawn("--cluster", self.cluster.url, "--public-host", self.address, *flags, **options)
+
+    def manager(self):
+        with self._at_home():
+            return super().manager()
+
+    def _route(self, options):
+        return options | {"host": self.address, "source": options.get("source") or self.cluster.source}
+
+    def connect(self, port=None, **options):
+        return super().connect(port, **self._route(options))
+
+    def connect2(self, port=None, **options):
+        return super().connect2(port, **self._route(options))
+
+    def is_degraded(self):
+        return self.ask("nodes")["degraded"]
+
+    def peers(self):
+        """The nodes that it knows of, itself too, by slot."""
+        return {each["slot"]: each for each in self.ask("nodes")["nodes"]}
+
+    def slot(self):
+        (slot,) = eventually(lambda: [slot for slot, each in self.peers().items() if each["self"]])
+        return slot
+
+
+class Cluster(contextlib.ExitStack):
+    """
+    `a, b = cluster.start(2)` is all that most tests need. To write a node's files first, take it from `node()`.
+
+    `redis` runs from the beginning, and `url` is what nodes are told. With a `network`, everything gets a host.
+    """
+
+    def __init__(self, folder, network=None):
+        super().__init__()
+        self.folder, self.network = folder, network
+        self.nodes, self.source = [], None
+        self._ports = self.enter_context(contextlib.closing(PortBlock()))
+        self.redis = self.service(Redis, "redis").start()
+        self.url = self.redis.url
+
+    def _host(self, name):
+        return self.network and self.network.host(name)
+
+    def service(self, kind, name):
+        """A further Redis or Sentinel, not yet started."""
+        return self.enter_context(contextlib.closing(kind(self.folder, self._ports.take(), self._host(name))))
+
+    def node(self):
+        """A further node, not yet started."""
+        home = Path(tempfile.mkdtemp(dir=self.folder))
+        home.chmod(0o755)
+        ports = self.enter_context(contextlib.closing(PortBlock()))
+        node = Node(home, ports, self, self._host(f"node{len(self.nodes)}"))
+        self.nodes.append(self.enter_context(contextlib.closing(node)))
+        return node
+
+    def start(self, count, *flags, **options):
+        """Starts that many further nodes, and waits until all have met."""
+        nodes = [self.node().start(*flags, **options) for _ in range(count)]
+        self.settle()
+        return nodes
+
+    def settle(self):
+        """Waits until every running node reaches Redis, and knows of exactly the running nodes."""
+        running = [node for node in self.nodes if node.process]
+
+        def has_settled(node):
+            view = node.ask("nodes")
+            return not view["degraded"] and len(view["nodes"]) == len(running) and any(
+                each["self"] for each in view["nodes"])
+
+        eventually(lambda: all(map(has_settled, running)), 0.05)
+
+
+def hears(player, condition):
+    """Reads a player's lobby news until `condition` holds."""
+    eventually(lambda: (player.sync(), condition())[1], 0.04)
+
+
+def sees(player, game):
+    """Waits until a game is in a player's list, and returns it."""
+    hears(player, lambda: game in player.games)
+    return game
