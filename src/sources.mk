@@ -89,6 +89,7 @@ libserver_a_SOURCES += \
 	src/replay/file.c src/replay/file.h \
 	src/replay/format.c src/replay/format.h \
 	src/replay/internal.h \
+	src/replay/reader.c src/replay/reader.h \
 	src/replay/recorder.c src/replay/recorder.h \
 	src/replay/writer.c
 

@@ -49,10 +49,13 @@ void archive_add(struct archive *archive, const struct replay_name *name, uint64
 {
     struct finished replay = {*name, archive_room_for(size)};
 
-    if (size == 0)
+    if (size == 0) {
         unlink(replay_path_of(name).text);
-    else if (buffer_append(&archive->finished, (struct bytes){(uint8_t *)&replay, sizeof replay}))
+    } else if (buffer_append(&archive->finished,
+                             (struct bytes){(uint8_t *)&replay, sizeof replay})) {
         archive->used += replay.room;
+        archive->prunable += replay.room;
+    }
 }
 
 /* What earlier runs have left */
@@ -118,19 +121,21 @@ static void prune_oldest(struct archive *archive)
     memcpy(&oldest, buffer_bytes(&archive->finished).data, sizeof oldest);
     buffer_consume(&archive->finished, sizeof oldest);
     archive->used -= oldest.room;
+    archive->prunable -= oldest.room;
     if (unlink(replay_path_of(&oldest.name).text) == 0)
         archive->pruned++;
 }
 
 bool archive_reserve(struct archive *archive, uint64_t size)
 {
+    uint64_t limit = archive->max_total;
+
     if (!archive->surveyed)
         survey(archive);
-    while (archive->used + size > archive->max_total) {
-        if (archive->finished.size == 0)
-            return false;
+    if (size > 0 && archive->used - archive->prunable + size > limit)
+        return false;
+    while (archive->prunable > 0 && archive->used + size > limit)
         prune_oldest(archive);
-    }
     archive->used += size;
     return true;
 }

@@ -32,10 +32,12 @@ struct archive {
     _Atomic uint64_t used; /* by finished replays, and reserved for those under way */
     _Atomic uint64_t pruned;
     struct buffer finished; /* oldest first; at most one for each block of `used` */
+    uint64_t prunable;      /* the room that those take */
     bool surveyed;
 };
 
-/* Deletes the oldest finished replays until `size` more bytes fit. False if they cannot. */
+/* Deletes the oldest finished replays until `size` more bytes fit. If they cannot, it deletes none.
+ */
 bool archive_reserve(struct archive *archive, uint64_t size);
 
 /* A new, empty file, or -1 with errno set. */

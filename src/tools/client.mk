@@ -1,4 +1,5 @@
-# All its networking is libimperium's, through imperium.h. From libserver.a it takes only base/.
+# All its networking is libimperium's, through imperium.h. From libserver.a it takes only base/
+# and the reading of replays.
 bin_PROGRAMS += imperium-client
 imperium_client_SOURCES = \
 	src/tools/client/arguments.c src/tools/client/arguments.h \
@@ -10,9 +11,12 @@ imperium_client_SOURCES = \
 	src/tools/client/list.c \
 	src/tools/client/main.c \
 	src/tools/client/play.c \
+	src/tools/client/playback.c src/tools/client/playback.h \
 	src/tools/client/progress.c src/tools/client/progress.h \
+	src/tools/client/replay.c \
 	src/tools/client/screen.c src/tools/client/screen.h \
 	src/tools/client/secrets.c src/tools/client/secrets.h \
 	src/tools/client/session.c src/tools/client/session.h \
-	src/tools/client/signals.c src/tools/client/signals.h
-imperium_client_LDADD = libclient.la libserver.a
+	src/tools/client/signals.c src/tools/client/signals.h \
+	src/tools/client/timeline.c src/tools/client/timeline.h
+imperium_client_LDADD = libclient.la libserver.a $(JANSSON_LIBS)

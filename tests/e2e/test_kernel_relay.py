@@ -22,6 +22,7 @@ import test_timeouts
 from support import BUILD, HOST, Stopwatch, T, eventually, u32
 from support.namespace import Namespace
 from support.protocol2 import DATA, RESUME, P
+from support.replay import K, finished
 
 BUILT = b"this build has no --kernel-relay" not in (BUILD / "imperium-server").read_bytes()
 HAS_TCX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 6)
@@ -359,3 +360,13 @@ def test_an_opponent_on_another_interface_is_served_by_user_space(server, outsid
     for _ in range(3):
         assert passes(ann, bob) and passes(bob, ann)
     assert stop_and_count(server) == 0
+
+
+def test_a_recorded_match_leaves_the_kernel_and_the_next_returns_to_it(server):
+    ann, bob = server.start().match()
+    assert kernel_passes(server, ann, bob)
+    assert server.order(f"record {ann.game}")["ok"]
+    assert passes(ann, bob) and passes(bob, ann)
+    assert ann.ask(T.Leave) == bob.reply()[0] == T.GameEnded
+    assert [entry.side for entry in finished(server, ann.game) if entry.kind == K.Datagram] == [0, 1]
+    assert kernel_passes(server, *server.match(ann, bob))

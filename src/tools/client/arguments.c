@@ -44,32 +44,36 @@ static const struct spec {
         .help = "How long logging in, and logging out, may take (default: 10)"},
     [FLAG_QUIET] = {"quiet", 'q',
         .help = "Print only failures on standard error, and what others need to join"},
-    [FLAG_QUICK] = {"quick", 0, "[SCENARIO]", "play",
+    [FLAG_QUICK] = {"quick", 0, "[SCENARIO]", "play, replay",
         .help = "Play whoever fits; this is the default", .max = UINT16_MAX},
-    [FLAG_ANNOUNCE] = {"announce", 0, "[SCENARIO]", "play",
+    [FLAG_ANNOUNCE] = {"announce", 0, "[SCENARIO]", "play, replay",
         .help = "Host a game that everybody sees", .max = UINT16_MAX},
-    [FLAG_JOIN] = {"join", 0, "GAME", "play",
+    [FLAG_JOIN] = {"join", 0, "GAME", "play, replay",
         .help = "Join a game by the number that list shows", .max = UINT32_MAX},
-    [FLAG_INVITE] = {"invite", 0, "[CODE]", "play",
+    [FLAG_INVITE] = {"invite", 0, "[CODE]", "play, replay",
         .help = "Host a private game and print its code; with a code, join one"},
-    [FLAG_SCENARIO] = {"scenario", 0, "N", "play, list, doctor",
-        .help = "The scenario (default: 1; all for list; 65535 for doctor)", .max = UINT16_MAX},
-    [FLAG_BUILD] = {"build", 0, "TEXT", "play",
+    [FLAG_SCENARIO] = {"scenario", 0, "N", "play, replay, list, doctor",
+        .help = "The scenario (default: 1; all for list; 65535 for doctor; a replay's own)", .max = UINT16_MAX},
+    [FLAG_BUILD] = {"build", 0, "TEXT", "play, replay",
         .help = "The game's build, for --quick (default: imperium-client)"},
-    [FLAG_RATING] = {"rating", 0, "N", "play",
+    [FLAG_RATING] = {"rating", 0, "N", "play, replay",
         .help = "The player's rating, for --quick", .max = UINT32_MAX},
-    [FLAG_STAY] = {"stay", 0, NULL, "play",
+    [FLAG_STAY] = {"stay", 0, NULL, "play, replay",
         .help = "At the end of input, stay until the opponent leaves"},
     [FLAG_DATAGRAMS] = {"datagrams", 'u', NULL, "play",
         .help = "Send lines as datagrams, which may be lost, at most 100 a second"},
-    [FLAG_NO_UDP] = {"no-udp", 0, NULL, "play",
+    [FLAG_NO_UDP] = {"no-udp", 0, NULL, "play, replay",
         .help = "Keep datagrams on TCP"},
-    [FLAG_CACHE] = {"cache", 0, "DIR", "play",
+    [FLAG_CACHE] = {"cache", 0, "DIR", "play, replay",
         .help = "Where maps are kept (default: ~/.cache/imperium/maps)"},
     [FLAG_OUTPUT] = {"output", 'o', "PATH", "get",
         .help = "The file to write, or its folder (default: the current folder)"},
     [FLAG_SECOND_TICKET_FILE] = {"second-ticket-file", 0, "FILE", "doctor",
         .help = "A ticket with another name, for a server that takes only tickets"},
+    [FLAG_JSON] = {"json", 0, NULL, "replay",
+        .help = "Print each entry whole, as a line of JSON"},
+    [FLAG_AS] = {"as", 0, "1|2", "replay",
+        .help = "Play that player's side back against a live opponent, at the original pace"},
     [FLAG_HELP] = {"help", 'h',
         .help = "Print this and exit"},
     [FLAG_VERSION] = {"version",
@@ -231,12 +235,20 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv, struct 
     return true;
 }
 
+static bool lists(const char *commands, const char *command)
+{
+    for (const char *found = commands; (found = strstr(found, command)); found++)
+        if (found == commands || found[-1] == ' ') /* or else "play" is in "replay" */
+            return true;
+    return false;
+}
+
 bool arguments_suit_command(const struct arguments *arguments, struct error *error)
 {
     for (enum flag flag = 0; flag < FLAGS; flag++) {
         const struct spec *spec = &specs[flag];
 
-        if (arguments->given[flag] && spec->commands && !strstr(spec->commands, arguments->command))
+        if (arguments->given[flag] && spec->commands && !lists(spec->commands, arguments->command))
             return fail(error, "--%s is for %s, not %s", spec->name, spec->commands,
                         arguments->command);
     }

@@ -17,7 +17,7 @@ enum flag {
     FLAG_TLS_NAME,
     FLAG_TIMEOUT,
     FLAG_QUIET,
-    FLAG_QUICK,
+    FLAG_QUICK, /* from here to FLAG_CACHE, they are about a match */
     FLAG_ANNOUNCE,
     FLAG_JOIN,
     FLAG_INVITE,
@@ -30,6 +30,8 @@ enum flag {
     FLAG_CACHE,
     FLAG_OUTPUT,
     FLAG_SECOND_TICKET_FILE,
+    FLAG_JSON,
+    FLAG_AS,
     FLAG_HELP,
     FLAG_VERSION,
     FLAGS

@@ -19,3 +19,9 @@ enum status play_run(const struct arguments *arguments);
 enum status list_run(const struct arguments *arguments);
 enum status get_run(const struct arguments *arguments);
 enum status doctor_run(const struct arguments *arguments);
+enum status replay_run(const struct arguments *arguments);
+
+struct playback;
+
+/* As play_run(), with a replay in place of standard input. */
+enum status play_back(const struct arguments *arguments, struct playback *playback);

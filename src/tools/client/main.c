@@ -18,6 +18,7 @@ static const struct command {
     {"list", NULL, "List the open games", list_run},
     {"get", "RESOURCE", "Download a resource, such as maps/sample.map", get_run},
     {"doctor", NULL, "Check the way to the server, and name what is wrong with it", doctor_run},
+    {"replay", "FILE", "Print a recorded match, or play one side of it back", replay_run},
 };
 
 static void print_help(void)

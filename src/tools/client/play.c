@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "tools/client/diagnosis.h"
 #include "tools/client/lines.h"
+#include "tools/client/playback.h"
 #include "tools/client/progress.h"
 #include "tools/client/screen.h"
 #include "tools/client/session.h"
@@ -23,6 +24,7 @@ struct play {
     const struct arguments *arguments;
     struct session session;
     struct input input;
+    struct playback *playback; /* in place of the input, or NULL */
     struct output output;
     struct progress map;
     char opponent[256];
@@ -94,9 +96,20 @@ static void on_announced(const struct imperium_event *event)
                     event->game);
 }
 
+static void get_ready(struct play *play)
+{
+    if (!play->playback) /* which has its own moment for that */
+        went_well(play, imperium_ready(play->session.client), "get ready");
+}
+
+static bool is_typed(const struct play *play)
+{
+    return !play->playback && isatty(STDIN_FILENO);
+}
+
 static void start_playing(struct play *play)
 {
-    if (!play->playing && isatty(STDIN_FILENO))
+    if (!play->playing && is_typed(play))
         screen_note("Type a line to send it. Ctrl-%c leaves.", has(play, FLAG_STAY) ? 'C' : 'D');
     play->playing = true;
 }
@@ -107,7 +120,7 @@ static void on_match_began(struct play *play, const struct imperium_event *event
     screen_note("Playing %s in game %u, scenario %u.", event->name, event->game, event->scenario);
     if (event->text[0])
         return; /* It starts once both have the map. */
-    went_well(play, imperium_ready(play->session.client), "get ready");
+    get_ready(play);
     start_playing(play);
 }
 
@@ -119,7 +132,7 @@ static void on_map(struct play *play, const struct imperium_event *event)
         return;
     }
     screen_note("The map %s is in %s", event->name, event->text);
-    went_well(play, imperium_ready(play->session.client), "get ready");
+    get_ready(play);
 }
 
 static void on_match_ended(struct play *play, const struct imperium_event *event)
@@ -129,7 +142,7 @@ static void on_match_ended(struct play *play, const struct imperium_event *event
     if (event->code != ENDED_BY_LEAVING && event->code != ENDED_BY_CLOSING)
         session_fail(&play->session, STATUS_BROKEN_OFF, "the match with %s broke off: %s",
                      play->opponent, event->text);
-    else if (play->input.pending.size > 0)
+    else if (play->playback ? play->playback->unsent > 0 : play->input.pending.size > 0)
         session_fail(&play->session, STATUS_BROKEN_OFF, "%s left before all the input was sent",
                      play->opponent);
     else
@@ -153,6 +166,8 @@ static void on_route(const struct play *play, const struct imperium_event *event
 
 static void on_news(struct play *play, const struct imperium_event *event)
 {
+    if (play->playback)
+        playback_on_event(play->playback, event);
     switch (event->type) {
     case IMPERIUM_CONNECTED:
         screen_note("Logged in as %s.", event->name);
@@ -271,8 +286,7 @@ static bool may_leave(const struct play *play)
 {
     return play->input.ended && play->input.pending.size == 0 && !has(play, FLAG_STAY) &&
            pause_left(play, DATAGRAM_LINGER_MS) == 0 &&
-           (imperium_get(play->session.client, IMPERIUM_GET_UNCONFIRMED) <= 0 ||
-            isatty(STDIN_FILENO));
+           (imperium_get(play->session.client, IMPERIUM_GET_UNCONFIRMED) <= 0 || is_typed(play));
 }
 
 static void send_input(struct play *play)
@@ -285,19 +299,42 @@ static void send_input(struct play *play)
         session_leave(&play->session);
 }
 
+static bool is_playing_back(const struct play *play)
+{
+    return play->playback && !play->session.closing && !play->session.closed;
+}
+
+static void send_replay(struct play *play)
+{
+    struct error error;
+
+    if (!playback_send(play->playback, play->session.client, &error))
+        session_fail(&play->session, STATUS_FAILED, "%s", error.text);
+    play->input.ended = play->playback->is_playing && play->playback->is_over;
+    play->datagram_ms = play->playback->datagram_ms;
+}
+
 static bool wants_input(const struct play *play)
 {
-    return play->playing && !play->session.closing && !play->session.closed && !play->input.ended &&
-           input_line(&play->input).size == 0;
+    return play->playing && !play->playback && !play->session.closing && !play->session.closed &&
+           !play->input.ended && input_line(&play->input).size == 0;
+}
+
+/* Of two time-outs, where -1 is none. */
+static int32_t sooner(int32_t a, int32_t b)
+{
+    return a < 0 || b < 0 ? MAX(a, b) : MIN(a, b);
 }
 
 static int32_t timeout_of(const struct play *play)
 {
     int32_t timeout = wants_events(play) ? imperium_timeout(play->session.client) : -1;
 
+    if (is_playing_back(play))
+        timeout = sooner(timeout, playback_timeout(play->playback));
     if (pause_left(play, DATAGRAM_LINGER_MS + DATAGRAM_INTERVAL_MS) == 0)
         return timeout;
-    return timeout < 0 ? DATAGRAM_INTERVAL_MS : MIN(timeout, DATAGRAM_INTERVAL_MS);
+    return sooner(timeout, DATAGRAM_INTERVAL_MS);
 }
 
 static void await_work(struct play *play)
@@ -315,9 +352,10 @@ static void await_work(struct play *play)
         session_fail(&play->session, STATUS_FAILED, "%s", error.text);
 }
 
-enum status play_run(const struct arguments *arguments)
+enum status play_back(const struct arguments *arguments, struct playback *playback)
 {
-    struct play play = {.arguments = arguments, .output.is_terminal = isatty(STDOUT_FILENO)};
+    struct play play = {
+        .arguments = arguments, .playback = playback, .output.is_terminal = isatty(STDOUT_FILENO)};
     struct error error;
 
     if (!check_options(&play, &error)) {
@@ -330,9 +368,16 @@ enum status play_run(const struct arguments *arguments)
     while (!signals_came() && (!play.session.closed || play.output.pending.size > 0)) {
         await_work(&play);
         take_events(&play);
+        if (is_playing_back(&play))
+            send_replay(&play);
         send_input(&play);
     }
     buffer_clear(&play.input.pending);
     buffer_clear(&play.output.pending);
     return session_finish(&play.session);
+}
+
+enum status play_run(const struct arguments *arguments)
+{
+    return play_back(arguments, NULL);
 }
