@@ -62,6 +62,13 @@ static void mark(struct replay_file *file, struct entry entry)
     entry_append(&file->pending, &entry);
 }
 
+static void cap(struct replay_file *file)
+{
+    if (!file->capped)
+        mark(file, (struct entry){.kind = ENTRY_CAPPED});
+    file->capped = true;
+}
+
 /* A gap takes the place of what is pending. */
 static void give_up_pending(struct replay_file *file)
 {
@@ -89,12 +96,10 @@ void replay_file_add(struct replay_file *file, struct entry entry)
 {
     /* Two threads read the clock and queue, and one may overtake the other in between. */
     entry.time_us = file->latest_us = MAX(entry.time_us, file->latest_us);
-    if (entry.kind == ENTRY_ENDED || (!file->capped && make_room(file, entry_size(&entry)))) {
+    if (entry.kind == ENTRY_ENDED || (!file->capped && make_room(file, entry_size(&entry))))
         append(file, &entry);
-    } else if (!file->capped) {
-        file->capped = true;
-        mark(file, (struct entry){.kind = ENTRY_CAPPED});
-    }
+    else
+        cap(file);
 }
 
 /* Writing */
@@ -137,8 +142,8 @@ static bool write_pending(struct replay_file *file)
 
 bool replay_file_flush(struct replay_file *file)
 {
-    if (file->reserved == 0 && (file->capped || !make_room(file, 0))) {
-        file->capped = true; /* with no room even for its opening, it never comes to be */
+    if (file->reserved == 0 && !make_room(file, 0)) {
+        cap(file); /* there is no file until there is room for its opening */
         return true;
     }
     if (file->pending.size > 0 && !write_pending(file)) {

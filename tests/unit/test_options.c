@@ -44,6 +44,16 @@ TEST(options, values_reach_their_settings)
     ck_assert_str_eq(settings.working_dir, "/srv");
 }
 
+TEST(options, sizes_count_in_powers_of_1024)
+{
+    ck_assert(parse("--record"));
+    ck_assert_uint_eq(settings.hub.replays.max_size, 64 << 20);
+    ck_assert_uint_eq(settings.hub.replays.max_total, 1 << 30);
+    ck_assert(parse("--max-replay-size 4097 --max-replay-total 1024t"));
+    ck_assert_uint_eq(settings.hub.replays.max_size, 4097);
+    ck_assert_uint_eq(settings.hub.replays.max_total, 1ULL << 50);
+}
+
 TEST(options, an_error_names_the_option_and_the_cause)
 {
     static const char *const cases[][2] = {
