@@ -91,9 +91,11 @@ enum outcome chat_request(struct connection *connection, const struct packet *pa
 
     struct packet message = {.type = PACKET_CHAT_MESSAGE,
                              .chat = {packet->chat.channel, proposal.name, proposal.text}};
-    if (to_opponent)
+    if (to_opponent) {
+        session_record(session, ENTRY_CHAT, proposal.text);
         session_send(session_opponent(session), &message);
-    else
+    } else {
         broadcast(session->hub, &message);
+    }
     return HANDLED;
 }
