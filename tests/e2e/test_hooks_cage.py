@@ -1,0 +1,57 @@
+"""Runaway, memory-hungry and failing scripts leave other players' games untouched."""
+
+import pytest
+
+from support import T, eventually
+from support.hooks import failures, lua, lua_error, needs_lua, start_with
+
+pytestmark = needs_lua
+SHORT = "--hook-timeout", "50ms"
+SPIN = "function() while true do end end"
+
+
+def on_login_of_cat(code):
+    return f"imperium.on('login', function(e) if e.name == 'cat' then {code} end end)"
+
+
+@pytest.mark.parametrize("code, complaint", [
+    ("local x = e.missing.field", "stack traceback"),
+    ("error(setmetatable({}, {__tostring = error}))", "not a string"),
+    ("local function f() return 1 + f() end f()", "rules.lua"),
+    ("local function f() return ('a'):gsub('a', f) end f()", "stack overflow"),
+    ("while true do end", "out of time"),
+    (f"while true do pcall({SPIN}) end", "out of time"),
+    (f"xpcall({SPIN}, {SPIN})", "out of time"),
+    (f"coroutine.wrap({SPIN})()", "out of time"),
+    (f"setmetatable(e, {{__index = {SPIN}}})", "out of time"),
+    ("return ('a'):rep(99):find(('a*'):rep(99) .. 'b')", "out of time"),
+    ("local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e5) end", "memory"),
+    ("local s = ('x'):rep(1e9)", "memory"),
+])
+def test_a_bad_handler_refuses_is_logged_and_touches_no_game(server, code, complaint):
+    start_with(server, on_login_of_cat(code), "--hook-memory", 2, *(SHORT if "time" in complaint else ()))
+    ann, bob = server.match2()
+    assert server.connect().login("cat") == T.InvalidName
+    ann.plays_with(bob)
+    server.player("dan")
+    assert failures(server) == 1
+    eventually(lambda: complaint in server.log().partition("the hook at hooks/rules.lua:1 failed")[2])
+
+
+def test_a_failure_after_the_change_stops_no_other_handler(server):
+    start_with(server, "imperium.on('logout', error) imperium.on('logout', function(e) gone = e.name end)")
+    server.player("ann").close()
+    eventually(lambda: lua(server, "gone") == "ann")
+    assert failures(server) == 1
+    server.match()  # Its logouts come while the server stops.
+
+
+def test_there_are_no_files_processes_bytecode_or_addresses(server):
+    start_with(server, "")
+    assert lua(server, "{io, package, debug, require, dofile, loadfile, string.dump}") == []
+    assert list(lua(server, "os")) == ["time"]
+    assert "binary chunk" in lua(server, r"select(2, load('\27Lua', 'x', 'b'))")
+    assert lua(server, "tostring(print), ('%s %%p'):format(setmetatable({}, {__name = 'x'}))") == [
+        "function", "table %p"]
+    assert "not available" in lua_error(server, "('%-20p'):format('x')")
+    assert "too large" in lua_error(server, "_G") and "too large" in lua_error(server, "('x'):rep(5e6)")
