@@ -180,12 +180,14 @@ enum cage_result cage_run(struct cage *cage, lua_CFunction body, void *argument,
 
     int status = call_watched(lua, budget_ms);
     cage->wrecked = status < 0;
-    if (status == LUA_OK) {
+    if (status == LUA_OK && !watch.overdue) {
         lua_remove(lua, 1);
         return CAGE_OK;
     }
     if (cage->wrecked)
         fail(error, OUT_OF_TIME " in code that cannot be interrupted");
+    else if (status == LUA_OK) /* it caught the error, and had no instruction left to run */
+        fail(error, OUT_OF_TIME);
     else if (status == LUA_ERRMEM)
         fail(error, "out of memory (--hook-memory)");
     else

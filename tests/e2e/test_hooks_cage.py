@@ -55,3 +55,8 @@ def test_there_are_no_files_processes_bytecode_or_addresses(server):
         "function", "table %p"]
     assert "not available" in lua_error(server, "('%-20p'):format('x')")
     assert "too large" in lua_error(server, "_G") and "too large" in lua_error(server, "('x'):rep(5e6)")
+
+
+def test_a_tail_call_of_pcall_does_not_escape_the_budget(server):
+    start_with(server, f"imperium.on('login', function() return pcall({SPIN}) end)", *SHORT)
+    assert server.connect().login("cat") == T.InvalidName
