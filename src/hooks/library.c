@@ -138,7 +138,9 @@ void library_open(lua_State *lua)
 
     luaL_requiref(lua, LUA_TABLIBNAME, luaopen_table, true);
     luaL_requiref(lua, LUA_UTF8LIBNAME, luaopen_utf8, true);
+
     luaL_requiref(lua, LUA_COLIBNAME, luaopen_coroutine, true);
+    replace(lua, "close", NULL); /* before Lua 5.4.5, nested calls can overflow the C stack */
 
     lua_newtable(lua);
     replace(lua, "time", unix_time);

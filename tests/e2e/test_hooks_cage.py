@@ -60,3 +60,20 @@ def test_there_are_no_files_processes_bytecode_or_addresses(server):
 def test_a_tail_call_of_pcall_does_not_escape_the_budget(server):
     start_with(server, f"imperium.on('login', function() return pcall({SPIN}) end)", *SHORT)
     assert server.connect().login("cat") == T.InvalidName
+
+
+def test_a_chain_of_closing_coroutines_does_not_overflow_the_stack(server):
+    start_with(server, """
+        function chain()
+            local last
+            for i = 1, 30000 do
+                local previous = last
+                last = coroutine.create(function()
+                    local _ <close> = setmetatable({}, {__close = function() coroutine.close(previous) end})
+                    coroutine.yield()
+                end)
+                coroutine.resume(last)
+            end
+            coroutine.close(last)
+        end""", "--hook-memory", 128)
+    assert "'close'" in lua_error(server, "chain()")
