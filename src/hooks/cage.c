@@ -80,7 +80,7 @@ bool cage_open(struct cage *cage, size_t max_bytes)
     return cage->lua != NULL;
 }
 
-/* Not with lua_close(), which would run finalizers. */
+/* Not with lua_close(), which a wrecked state might not survive. */
 void cage_close(struct cage *cage)
 {
     for (struct block *next, *block = LIST_FIRST(&cage->blocks); block; block = next) {

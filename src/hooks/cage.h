@@ -3,7 +3,7 @@
  * budget.
  *
  * When the budget is spent, a signal makes every further instruction raise an error, so that no
- * pcall can go on. Some code runs no instruction that could: a pattern match, a finalizer, a
+ * pcall can go on. Some code runs no instruction that could: a pattern match, an error handler, a
  * coroutine. If the call is still running one budget later, the signal jumps out of it. That may
  * leave the state half changed, so the cage is then wrecked, and nothing runs in it again.
  */

@@ -63,6 +63,17 @@ static int safe_load(lua_State *lua)
     return call_original(lua);
 }
 
+/* A finalizer would run in the middle of any other call, on its budget and past interrupting. */
+static int safe_setmetatable(lua_State *lua)
+{
+    if (lua_istable(lua, 2)) {
+        lua_pushliteral(lua, "__gc");
+        luaL_argcheck(lua, lua_rawget(lua, 2) == LUA_TNIL, 2, "'__gc' is not available");
+        lua_pop(lua, 1);
+    }
+    return call_original(lua);
+}
+
 static int print_line(lua_State *lua)
 {
     struct buffer *printed = rules_of(lua)->hooks->printed;
@@ -126,6 +137,7 @@ void library_open(lua_State *lua)
     replace(lua, "dofile", NULL);
     replace(lua, "loadfile", NULL);
     replace(lua, "load", safe_load);
+    replace(lua, "setmetatable", safe_setmetatable);
     replace(lua, "tostring", safe_tostring);
     replace(lua, "print", print_line);
 

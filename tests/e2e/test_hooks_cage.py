@@ -77,3 +77,10 @@ def test_a_chain_of_closing_coroutines_does_not_overflow_the_stack(server):
             coroutine.close(last)
         end""", "--hook-memory", 128)
     assert "'close'" in lua_error(server, "chain()")
+
+
+def test_no_finalizer_runs_in_another_call(server):
+    start_with(server, "")
+    assert "'__gc' is not available" in lua_error(server, "setmetatable({}, {__gc = false})")
+    lua(server, "local late = {} setmetatable({}, late) late.__gc = function() ran = true end")
+    assert lua(server, "collectgarbage() return ran") is None
