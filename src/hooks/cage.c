@@ -94,7 +94,10 @@ void cage_close(struct cage *cage)
 
 static void refuse_instruction(lua_State *lua, lua_Debug *where UNUSED)
 {
-    luaL_error(lua, OUT_OF_TIME);
+    luaL_where(lua, 0); /* luaL_error() would name the caller's line */
+    lua_pushliteral(lua, OUT_OF_TIME);
+    lua_concat(lua, 2);
+    lua_error(lua);
 }
 
 /* Lua allows setting a hook from here. The timer repeats, so a protected moment only puts this off.

@@ -50,12 +50,17 @@ static int run_script(lua_State *lua)
     return 0;
 }
 
-/* Lua's message usually starts with the file and the line. */
+/* Lua's message usually starts with the file and the line. If not, the traceback may have them. */
 static bool fail_to_load(const struct script *script, struct error *error)
 {
-    error->text[strcspn(error->text, "\n")] = '\0';
-    return strstr(error->text, script->name) ? false
-                                             : fail(error, "%s: %s", script->name, error->text);
+    const char *place = strstr(error->text, script->name);
+    const char *line = place ? place + strlen(script->name) : "";
+    int line_size = line[0] == ':' ? 1 + (int)strspn(line + 1, "0123456789") : 0;
+    int message_size = (int)strcspn(error->text, "\n");
+
+    if (place == error->text)
+        return fail(error, "%.*s", message_size, error->text);
+    return fail(error, "%s%.*s: %.*s", script->name, line_size, line, message_size, error->text);
 }
 
 static bool run_scripts(struct rules *rules, struct scripts *scripts, struct error *error)

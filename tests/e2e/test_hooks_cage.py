@@ -84,3 +84,10 @@ def test_no_finalizer_runs_in_another_call(server):
     assert "'__gc' is not available" in lua_error(server, "setmetatable({}, {__gc = false})")
     lua(server, "local late = {} setmetatable({}, late) late.__gc = function() ran = true end")
     assert lua(server, "collectgarbage() return ran") is None
+
+
+@pytest.mark.parametrize("code", ["while true do end", "error('bare', 0)", "error({})", r"error('\xff')"])
+def test_a_script_that_fails_to_load_is_named_with_its_line(server, code):
+    start_with(server, "", "--hook-timeout", "20ms")
+    server.write("hooks/rules.lua", f"\n{code}")
+    assert "hooks/rules.lua:2: " in server.order("reload")["problems"][0]
