@@ -55,6 +55,8 @@ struct binding *binding_find(const struct rules *rules, enum trigger trigger, lu
 static void binding_free(struct binding *binding)
 {
     TAILQ_REMOVE(&binding->rules->bindings[binding->trigger], binding, in_rules);
+    if (binding->due)
+        TAILQ_REMOVE(&binding->rules->due, binding, in_due);
     binding->rules->binding_count--;
     event_discard(binding->timer);
     free(binding);
@@ -80,20 +82,44 @@ static int call_timer(lua_State *lua)
     return 0;
 }
 
-static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+static void run_timer(struct binding *binding)
 {
-    struct binding *binding = argument;
     struct rules *rules = binding->rules;
     lua_Integer once = binding->repeats ? 0 : binding->token;
     struct error error;
 
-    if (rules->hooks->stopped)
-        return;
+    TAILQ_REMOVE(&rules->due, binding, in_due);
+    binding->due = false;
     hooks_call(binding, call_timer, binding, &error);
     binding = binding_find(rules, ON_TIMER, once);
     if (binding)
         binding_free(binding);
     hooks_settle(rules->hooks);
+}
+
+/* One in a turn of the loop, and then a rest as long as it took: players get half of the time. */
+void bindings_run_due(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct hooks *hooks = argument;
+    uint64_t began_us = cage_clock_us();
+
+    if (hooks->stopped || !hooks->rules || TAILQ_EMPTY(&hooks->rules->due))
+        return;
+    run_timer(TAILQ_FIRST(&hooks->rules->due));
+    event_base_update_cache_time(hooks->parts.loop);
+    timer_after(hooks->due_timer, (cage_clock_us() - began_us) / 1000);
+}
+
+static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct binding *binding = argument;
+    struct event *due_timer = binding->rules->hooks->due_timer;
+
+    if (!binding->due)
+        TAILQ_INSERT_TAIL(&binding->rules->due, binding, in_due);
+    binding->due = true;
+    if (!evtimer_pending(due_timer, NULL))
+        timer_after(due_timer, 0);
 }
 
 static bool keep(struct rules *rules, const struct binding *draft, uint64_t delay_ms)

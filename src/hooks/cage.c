@@ -127,6 +127,14 @@ bool cage_prepare(struct error *error)
            fail_errno(error, "cannot set up the hooks' timer");
 }
 
+uint64_t cage_clock_us(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
 static void set_alarm(uint64_t ms)
 {
     struct timespec period = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};

@@ -42,6 +42,9 @@ enum cage_result {
 enum cage_result cage_run(struct cage *cage, lua_CFunction body, void *argument, uint64_t budget_ms,
                           struct error *error);
 
+/* The CPU time that this thread has used. */
+uint64_t cage_clock_us(void);
+
 /* Around any code of ours that must not be jumped out of. It must not raise a Lua error either. */
 void cage_protect(void);
 void cage_unprotect(void);

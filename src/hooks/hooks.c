@@ -88,6 +88,7 @@ static bool start_rules(struct hooks *hooks, struct scripts *scripts, struct err
         return fail_errno(error, "cannot start Lua");
     *rules = (struct rules){.hooks = hooks};
     STAILQ_INIT(&rules->actions);
+    TAILQ_INIT(&rules->due);
     for (enum trigger trigger = 0; trigger < TRIGGERS; trigger++)
         TAILQ_INIT(&rules->bindings[trigger]);
     if (!run_scripts(rules, scripts, error)) {
@@ -202,8 +203,9 @@ struct hooks *hooks_new(const struct hooks_parts *parts, struct error *error)
     struct hooks *hooks = malloc(sizeof *hooks);
     if (hooks)
         *hooks = (struct hooks){.parts = *parts,
-                                .action_timer = evtimer_new(parts->loop, actions_run, hooks)};
-    if (!hooks || !hooks->action_timer) {
+                                .action_timer = evtimer_new(parts->loop, actions_run, hooks),
+                                .due_timer = evtimer_new(parts->loop, bindings_run_due, hooks)};
+    if (!hooks || !hooks->action_timer || !hooks->due_timer) {
         fail_errno(error, "cannot set up the hooks");
         hooks_free(hooks);
         return NULL;
@@ -225,5 +227,6 @@ void hooks_free(struct hooks *hooks)
     rules_free(hooks->rules);
     scripts_free(hooks->scripts);
     event_discard(hooks->action_timer);
+    event_discard(hooks->due_timer);
     free(hooks);
 }

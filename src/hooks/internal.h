@@ -41,9 +41,11 @@ struct binding {
     struct rate overruns;
     struct event *timer;
     bool repeats;
+    bool due;
     char name[32]; /* of a command */
     char summary[128];
     TAILQ_ENTRY(binding) in_rules;
+    TAILQ_ENTRY(binding) in_due;
 };
 
 /* A change that a script asks for. It is made on the next turn of the loop, never under a handler.
@@ -66,6 +68,7 @@ struct rules {
     struct hooks *hooks;
     struct cage cage;
     TAILQ_HEAD(, binding) bindings[TRIGGERS]; /* in the order of their tokens */
+    TAILQ_HEAD(, binding) due;                /* the timers that wait for their turn */
     size_t binding_count;
     lua_Integer last_token;
     STAILQ_HEAD(, action) actions;
@@ -77,6 +80,7 @@ struct hooks {
     struct scripts *scripts;
     struct rules *rules; /* NULL until there is a script or a lua command */
     struct event *action_timer;
+    struct event *due_timer;
     struct rate restarts;
     bool stopped;
     bool saving_bans;
@@ -118,6 +122,7 @@ int api_command(lua_State *lua);
 struct binding *binding_find(const struct rules *rules, enum trigger trigger, lua_Integer token);
 struct binding *binding_after(const struct rules *rules, enum trigger trigger, lua_Integer token);
 void binding_push(lua_State *lua, lua_Integer token);
+void bindings_run_due(int fd, short what, void *argument);
 void bindings_clear(struct rules *rules, enum trigger trigger);
 
 /* actions.c */

@@ -91,3 +91,11 @@ def test_a_script_that_fails_to_load_is_named_with_its_line(server, code):
     start_with(server, "", "--hook-timeout", "20ms")
     server.write("hooks/rules.lua", f"\n{code}")
     assert "hooks/rules.lua:2: " in server.order("reload")["problems"][0]
+
+
+def test_a_crowd_of_runaway_timers_holds_up_no_game(server):
+    ann, bob = start_with(server, "", *SHORT).match2()
+    lua(server, f"for i = 1, 2000 do imperium.after(0, {SPIN}) end")
+    eventually(lambda: failures(server))
+    ann.plays_with(bob)
+    assert failures(server) < 2000 and server.order("reload")["problems"] == []
