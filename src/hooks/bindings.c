@@ -36,24 +36,19 @@ static void forget_function(lua_State *lua, lua_Integer token)
     lua_rawseti(lua, LUA_REGISTRYINDEX, -token);
 }
 
-struct binding *binding_after(const struct rules *rules, enum trigger trigger, lua_Integer token)
+struct binding *binding_find(const struct rules *rules, enum trigger trigger, lua_Integer token)
 {
     struct binding *binding = TAILQ_FIRST(&rules->bindings[trigger]);
 
-    while (binding && binding->token <= token)
+    while (binding && binding->token < token)
         binding = TAILQ_NEXT(binding, in_rules);
-    return binding;
-}
-
-struct binding *binding_find(const struct rules *rules, enum trigger trigger, lua_Integer token)
-{
-    struct binding *binding = token > 0 ? binding_after(rules, trigger, token - 1) : NULL;
-
     return binding && binding->token == token ? binding : NULL;
 }
 
 static void binding_free(struct binding *binding)
 {
+    if (binding->rules->next_handler == binding)
+        binding->rules->next_handler = TAILQ_NEXT(binding, in_rules);
     TAILQ_REMOVE(&binding->rules->bindings[binding->trigger], binding, in_rules);
     if (binding->due)
         TAILQ_REMOVE(&binding->rules->due, binding, in_due);

@@ -104,20 +104,26 @@ static int call_handler(lua_State *lua)
     return 0;
 }
 
-/* Goes by token, as a handler may remove any handler. One that it adds waits for the next event. */
+/* A handler may remove any handler. One that it adds waits for the next event. */
 static void run_handlers(struct hooks *hooks, struct dispatch *dispatch)
 {
     struct rules *rules = hooks->rules;
-    struct binding *binding;
+    struct binding *binding = rules ? TAILQ_FIRST(&rules->bindings[dispatch->trigger]) : NULL;
     struct error error;
 
-    if (!rules || TAILQ_EMPTY(&rules->bindings[dispatch->trigger]))
+    if (!binding)
         return;
 
     lua_Integer last = rules->last_token;
-    while (!dispatch->denied &&
-           (binding = binding_after(rules, dispatch->trigger, dispatch->token)) &&
-           binding->token <= last) {
+    uint64_t deadline_us = hooks_deadline_us(hooks);
+    for (; !dispatch->denied && binding && binding->token <= last; binding = rules->next_handler) {
+        if (cage_clock_us() > deadline_us) {
+            hooks_report(hooks, binding->where,
+                         &(struct error){"not run, nor any after it: the event is out of time"});
+            dispatch->denied = true;
+            break;
+        }
+        rules->next_handler = TAILQ_NEXT(binding, in_rules);
         dispatch->token = binding->token;
         if (!hooks_call(binding, call_handler, dispatch, &error) && dispatch->proposal)
             dispatch->denied = true;

@@ -7,11 +7,6 @@
 #include "base/timer.h"
 #include "hooks/internal.h"
 
-/* Loading a file may do more work than a handler. */
-enum {
-    BUDGETS_TO_LOAD = 10
-};
-
 /* A function may overrun its budget this often. Beyond that it fails without being run. */
 static const struct rate_limit overrun_limit = {5, 5000};
 
@@ -66,7 +61,7 @@ static bool fail_to_load(const struct script *script, struct error *error)
 static bool run_scripts(struct rules *rules, struct scripts *scripts, struct error *error)
 {
     const struct hooks_settings *settings = rules->hooks->parts.settings;
-    uint64_t budget_ms = settings->timeout_ms * BUDGETS_TO_LOAD;
+    uint64_t budget_ms = settings->timeout_ms * LONG_BUDGETS;
 
     if (!cage_open(&rules->cage, settings->memory_mib * MIB))
         return fail(error, "cannot start Lua: out of memory");
@@ -140,8 +135,13 @@ bool hooks_check(const struct scripts *scripts, struct error *error)
 
 /* Failures */
 
+uint64_t hooks_deadline_us(const struct hooks *hooks)
+{
+    return cage_clock_us() + hooks->parts.settings->timeout_ms * 1000 * LONG_BUDGETS;
+}
+
 /* A line at a time, each quoted: a message may hold a player's text. */
-static void report(struct hooks *hooks, const char *where, const struct error *error)
+void hooks_report(struct hooks *hooks, const char *where, const struct error *error)
 {
     char text[sizeof error->text + 512] = "";
 
@@ -174,7 +174,7 @@ bool hooks_call(struct binding *binding, lua_CFunction body, void *argument, str
     binding = result == CAGE_TIMED_OUT ? binding_find(rules, before.trigger, before.token) : NULL;
     if (binding)
         rate_spend(&binding->overruns, overrun_limit, clock_ms());
-    report(rules->hooks, before.where, error);
+    hooks_report(rules->hooks, before.where, error);
     return false;
 }
 

@@ -27,6 +27,7 @@ enum trigger {
 extern const char *const event_names[EVENTS + 1]; /* ends with NULL */
 
 enum {
+    LONG_BUDGETS = 10, /* for loading a file, for all of an event's handlers, and for a reply */
     MAX_BINDINGS = 10000,
     MAX_ACTIONS = 10000,
     TEXT_SIZE = CHAT_MAX_CHARACTERS * 4 + 1
@@ -70,6 +71,7 @@ struct rules {
     TAILQ_HEAD(, binding) bindings[TRIGGERS]; /* in the order of their tokens */
     TAILQ_HEAD(, binding) due;                /* the timers that wait for their turn */
     size_t binding_count;
+    struct binding *next_handler; /* of the event under way; freeing it moves this on */
     lua_Integer last_token;
     STAILQ_HEAD(, action) actions;
     size_t action_count;
@@ -100,6 +102,12 @@ static inline struct rules *rules_of(lua_State *lua)
 /* Makes an empty set if there is none. */
 struct rules *hooks_rules(struct hooks *hooks, struct error *error);
 
+/* When a long budget that begins now is spent, by cage_clock_us(). */
+uint64_t hooks_deadline_us(const struct hooks *hooks);
+
+/* Logs and counts the failure of the function at `where`. */
+void hooks_report(struct hooks *hooks, const char *where, const struct error *error);
+
 /* Runs `body` for a binding, which it may free. A failure is logged and counted. */
 bool hooks_call(struct binding *binding, lua_CFunction body, void *argument, struct error *error);
 
@@ -120,7 +128,6 @@ int api_after(lua_State *lua);
 int api_every(lua_State *lua);
 int api_command(lua_State *lua);
 struct binding *binding_find(const struct rules *rules, enum trigger trigger, lua_Integer token);
-struct binding *binding_after(const struct rules *rules, enum trigger trigger, lua_Integer token);
 void binding_push(lua_State *lua, lua_Integer token);
 void bindings_run_due(int fd, short what, void *argument);
 void bindings_clear(struct rules *rules, enum trigger trigger);

@@ -99,3 +99,10 @@ def test_a_crowd_of_runaway_timers_holds_up_no_game(server):
     eventually(lambda: failures(server))
     ann.plays_with(bob)
     assert failures(server) < 2000 and server.order("reload")["problems"] == []
+
+
+def test_a_crowd_of_runaway_handlers_holds_up_no_game(server):
+    start_with(server, f"for i = 1, 2000 do imperium.on('match_start', {SPIN}) end", "--hook-timeout", "20ms")
+    ann, bob = server.match2()
+    ann.plays_with(bob)
+    assert 1 < failures(server) <= 12
