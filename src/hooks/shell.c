@@ -15,6 +15,7 @@ enum {
 
 struct conversion {
     lua_State *lua;
+    uint64_t deadline_us; /* an emptied table costs nothing, yet takes time to walk */
     size_t cost;
     bool too_large;
 };
@@ -79,7 +80,8 @@ static json_t *to_json(struct conversion *conversion, int index, int depth)
 
     conversion->cost += VALUE_COST + (type == LUA_TSTRING ? lua_rawlen(lua, index) : 0);
     conversion->too_large |=
-        conversion->cost > MAX_REPLY_COST || depth > MAX_DEPTH || !lua_checkstack(lua, 3);
+        conversion->cost > MAX_REPLY_COST || depth > MAX_DEPTH || !lua_checkstack(lua, 3) ||
+        (type == LUA_TTABLE && !conversion->too_large && cage_clock_us() > conversion->deadline_us);
     if (conversion->too_large)
         return NULL;
     switch (type) {
@@ -106,7 +108,7 @@ static json_t *to_json(struct conversion *conversion, int index, int depth)
 /* One result stands for itself, and several are a list. */
 static json_t *results_to_json(lua_State *lua, struct error *error)
 {
-    struct conversion conversion = {.lua = lua};
+    struct conversion conversion = {lua, .deadline_us = hooks_deadline_us(rules_of(lua)->hooks)};
     int count = lua_gettop(lua);
     json_t *result = count == 1   ? to_json(&conversion, 1, 0)
                      : count == 0 ? json_null()

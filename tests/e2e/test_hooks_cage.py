@@ -106,3 +106,12 @@ def test_a_crowd_of_runaway_handlers_holds_up_no_game(server):
     ann, bob = server.match2()
     ann.plays_with(bob)
     assert 1 < failures(server) <= 12
+
+
+def test_a_result_that_is_slow_to_walk_is_refused(server):
+    start_with(server, """
+        hollow, many = {}, {}
+        for i = 1, 2^19 do hollow[i] = true end
+        for i = 1, 2^19 do hollow[i] = nil end
+        for i = 1, 2^17 do many[i] = hollow end""", *SHORT)
+    assert "too large" in lua_error(server, "many")
