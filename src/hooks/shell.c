@@ -39,11 +39,15 @@ static const char *key_text(lua_State *lua, char *number, size_t capacity)
 
 static bool is_sequence(lua_State *lua, int table)
 {
+    lua_Unsigned length = lua_rawlen(lua, table);
     lua_Unsigned count = 0;
 
-    for (lua_pushnil(lua); lua_next(lua, table); lua_pop(lua, 1))
-        count++;
-    return count == lua_rawlen(lua, table);
+    for (lua_pushnil(lua); lua_next(lua, table); lua_pop(lua, 1), count++)
+        if (!lua_isinteger(lua, -2) || (lua_Unsigned)lua_tointeger(lua, -2) - 1 >= length) {
+            lua_pop(lua, 2);
+            return false;
+        }
+    return count == length;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it */
@@ -67,8 +71,9 @@ static json_t *table_to_json(struct conversion *conversion, int table, int depth
 
         conversion->cost += conversion->too_large ? 0 : strlen(key);
         json_t *value = to_json(conversion, lua_gettop(lua), depth);
-        if (value)
-            json_object_set_new(json, key, value);
+        if (value && json_object_set(json, key, value) != 0) /* the key is not UTF-8 */
+            json_object_set(json, text_quote(bytes_of(key)).text, value);
+        json_decref(value);
     }
     return json;
 }

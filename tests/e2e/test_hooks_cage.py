@@ -115,3 +115,10 @@ def test_a_result_that_is_slow_to_walk_is_refused(server):
         for i = 1, 2^19 do hollow[i] = nil end
         for i = 1, 2^17 do many[i] = hollow end""", *SHORT)
     assert "too large" in lua_error(server, "many")
+
+
+def test_a_result_loses_no_key(server):
+    start_with(server, "")
+    assert lua(server, "{nil, 2, x = 1}") == {"2": 2, "x": 1}
+    assert list(lua(server, r"{['\xff'] = 1}").values()) == [1]
+    assert "lua:1:" in lua_error(server, r"error('\xff')")
