@@ -57,6 +57,17 @@ static int list_games(lua_State *lua)
     return 1;
 }
 
+/* A script cannot help how full the server is. */
+static int players(lua_State *lua)
+{
+    return cage_call_free(lua, list_players);
+}
+
+static int games(lua_State *lua)
+{
+    return cage_call_free(lua, list_games);
+}
+
 static int kick(lua_State *lua)
 {
     struct action action = {.kind = ACTION_KICK};
@@ -110,10 +121,10 @@ static int record(lua_State *lua)
 void api_open(lua_State *lua)
 {
     static const luaL_Reg functions[] = {
-        {"on", api_on},        {"off", api_off},         {"after", api_after},
-        {"every", api_every},  {"command", api_command}, {"players", list_players},
-        {"games", list_games}, {"kick", kick},           {"ban", ban},
-        {"say", say},          {"record", record},       {NULL, NULL},
+        {"on", api_on},       {"off", api_off},         {"after", api_after},
+        {"every", api_every}, {"command", api_command}, {"players", players},
+        {"games", games},     {"kick", kick},           {"ban", ban},
+        {"say", say},         {"record", record},       {NULL, NULL},
     };
 
     lua_newtable(lua);

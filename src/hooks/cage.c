@@ -12,6 +12,10 @@
 
 #define OUT_OF_TIME "out of time (--hook-timeout)"
 
+enum {
+    FREE_CALLS = 2
+};
+
 struct block {
     alignas(max_align_t) LIST_ENTRY(block) in_cage;
 };
@@ -22,6 +26,7 @@ static struct {
     lua_State *volatile running;
     volatile sig_atomic_t overdue;
     volatile sig_atomic_t protected;
+    int free_calls; /* left to this call */
     sigjmp_buf way_out;
 } watch;
 
@@ -165,6 +170,7 @@ static int call_watched(lua_State *lua, uint64_t budget_ms)
         return -1;
     }
     watch.overdue = false;
+    watch.free_calls = FREE_CALLS;
     watch.running = lua;
     set_alarm(budget_ms);
 
@@ -172,6 +178,22 @@ static int call_watched(lua_State *lua, uint64_t budget_ms)
     stop_watching();
     lua_sethook(lua, NULL, 0, 0);
     return status;
+}
+
+int cage_call_free(lua_State *lua, lua_CFunction body)
+{
+    struct itimerspec left;
+
+    if (watch.free_calls == 0 || watch.overdue)
+        return body(lua);
+    watch.free_calls--;
+    lua_pushcfunction(lua, body);
+    timer_settime(watch.timer, 0, &(struct itimerspec){0}, &left);
+
+    int status = lua_pcall(lua, 0, 1, 0);
+    left.it_value.tv_nsec |= 1; /* zero would leave it stopped */
+    timer_settime(watch.timer, 0, &left, NULL);
+    return status == LUA_OK ? 1 : lua_error(lua);
 }
 
 enum cage_result cage_run(struct cage *cage, lua_CFunction body, void *argument, uint64_t budget_ms,

@@ -42,6 +42,12 @@ enum cage_result {
 enum cage_result cage_run(struct cage *cage, lua_CFunction body, void *argument, uint64_t budget_ms,
                           struct error *error);
 
+/*
+ * From inside a call: runs `body`, which returns one value and runs no script, with the clock
+ * stopped. That holds twice in a call, so that a loop of them still runs out of time.
+ */
+int cage_call_free(lua_State *lua, lua_CFunction body);
+
 /* The CPU time that this thread has used. */
 uint64_t cage_clock_us(void);
 

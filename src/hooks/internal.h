@@ -28,8 +28,8 @@ extern const char *const event_names[EVENTS + 1]; /* ends with NULL */
 
 enum {
     LONG_BUDGETS = 10, /* for loading a file, for all of an event's handlers, and for a reply */
-    MAX_BINDINGS = 10000,
-    MAX_ACTIONS = 10000,
+    MAX_BINDINGS = 50000,
+    MAX_ACTIONS = 20000,
     TEXT_SIZE = CHAT_MAX_CHARACTERS * 4 + 1
 };
 

@@ -1,8 +1,10 @@
 """Runaway, memory-hungry and failing scripts leave other players' games untouched."""
 
+import resource
+
 import pytest
 
-from support import T, eventually
+from support import T, eventually, login_payload
 from support.hooks import failures, lua, lua_error, needs_lua, start_with
 
 pytestmark = needs_lua
@@ -20,6 +22,7 @@ def on_login_of_cat(code):
     ("local function f() return 1 + f() end f()", "rules.lua"),
     ("local function f() return ('a'):gsub('a', f) end f()", "stack overflow"),
     ("while true do end", "out of time"),
+    ("while true do pcall(imperium.players) end", "out of time"),
     (f"while true do pcall({SPIN}) end", "out of time"),
     (f"xpcall({SPIN}, {SPIN})", "out of time"),
     (f"coroutine.wrap({SPIN})()", "out of time"),
@@ -122,3 +125,18 @@ def test_a_result_loses_no_key(server):
     assert lua(server, "{nil, 2, x = 1}") == {"2": 2, "x": 1}
     assert list(lua(server, r"{['\xff'] = 1}").values()) == [1]
     assert "lua:1:" in lua_error(server, r"error('\xff')")
+
+
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 11000, reason="needs 11,000 descriptors")
+def test_listing_a_full_server_is_not_charged_to_the_script(server):
+    server.start("-c", server.configure("hook-timeout = 10"))
+    for batch in range(10):
+        crowd = [server.connect() for _ in range(1000)]
+        for number, player in enumerate(crowd):
+            player.send(T.Login, login_payload(f"player {batch} {number}"))
+        assert {player.reply()[0] for player in crowd} == {T.LoginOk}
+    lua(server, "for _, p in ipairs(imperium.players()) do imperium.after(99, print) imperium.say('hi', p.name) end "
+                "imperium.after(99, print) imperium.say('hi')")
+    server.configure("hook-timeout = 5ms")
+    assert server.order("reload")["changed"] == ["hook-timeout"]
+    assert lua(server, "#imperium.players() + #imperium.players()") == 20000
