@@ -9,7 +9,7 @@
 #include "store/ban_file.h"
 
 enum {
-    ACTIONS_PER_TURN = 64
+    MESSAGES_PER_TURN = 256
 };
 
 void action_queue(lua_State *lua, const struct action *action)
@@ -102,14 +102,18 @@ static void act(struct hooks *hooks, const struct action *action)
         hub_say(hooks->parts.hub, bytes_of(action->text));
 }
 
-/* An action can run handlers, and those can replace the rules. */
+/*
+ * Only a message to one player is cheap. Any other action visits every player or runs handlers,
+ * which can replace the rules, and so ends the turn.
+ */
 void actions_run(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
     struct hooks *hooks = argument;
     struct action *action;
 
-    for (int turn = 0; !hooks->stopped && turn < ACTIONS_PER_TURN && (action = take(hooks->rules));
-         turn++) {
+    for (int left = MESSAGES_PER_TURN;
+         !hooks->stopped && left > 0 && (action = take(hooks->rules));) {
+        left = action->kind == ACTION_SAY && action->name[0] ? left - 1 : 0;
         act(hooks, action);
         free(action);
         timer_after(hooks->action_timer, 0);

@@ -140,3 +140,15 @@ def test_listing_a_full_server_is_not_charged_to_the_script(server):
     server.configure("hook-timeout = 5ms")
     assert server.order("reload")["changed"] == ["hook-timeout"]
     assert lua(server, "#imperium.players() + #imperium.players()") == 20000
+
+
+def test_games_go_on_between_kicks_whose_handlers_are_slow(server):
+    ann, bob = start_with(server, "", "--hook-timeout", "100ms").match2()
+    for number in range(60):
+        server.player(f"p{number}")
+    lua(server, f"""
+        local function arm() rule = imperium.on('logout', function() imperium.off(rule) arm(); ({SPIN})() end) end
+        arm() for i = 0, 59 do imperium.kick('p' .. i) end""".replace("\n", " "))
+    assert 0 < eventually(lambda: failures(server)) < 60
+    ann.plays_with(bob)
+    server.order("reload")
