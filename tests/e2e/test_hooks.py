@@ -353,3 +353,13 @@ class TestExamples:
         assert server.connect2().login("cat") == E.Refused
         assert "cat may log in" in ctl(server, "allow", "cat")
         server.player("cat")
+
+
+@needs_lua
+def test_imperium_ctl_shows_what_a_script_prints_and_returns(server):
+    server.start(*AMPLE)
+    assert ctl(server, "lua", "6 * 7") == "42\n" and ctl(server, "lua", "x = 1") == "OK\n"
+    assert ctl(server, "lua", r"print('a') print('\27[2J') return 'b'") == "a\n\\u001b[2J\nb\n"
+    assert ctl(server, "lua", "{{name = 'ann'}, {name = 'bob'}}") == "NAME\nann\nbob\n"
+    assert ctl(server, "lua", "{ann_B = 2}").split() == ["ann_B", "2"]
+    assert ctl(server, "lua", "error('no')", status=1).startswith("imperium-ctl: lua:1: no\nstack traceback:\n    [C]")

@@ -136,3 +136,15 @@ void layout_print(FILE *out, json_t *reply)
         print_members(out, reply);
     }
 }
+
+void layout_print_value(FILE *out, json_t *value)
+{
+    if (is_table(value)) {
+        print_table(out, value);
+    } else if (json_object_size(value) > 0) {
+        print_pairs(out, value, true);
+    } else {
+        cell_value(out, "", value);
+        fputc('\n', out);
+    }
+}

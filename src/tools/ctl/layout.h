@@ -6,3 +6,6 @@
 
 /* Plain members come first, one a line. Then each object is a section, and each list a table. */
 void layout_print(FILE *out, json_t *reply);
+
+/* Any value, with its keys as they are. */
+void layout_print_value(FILE *out, json_t *value);

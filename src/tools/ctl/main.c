@@ -76,6 +76,50 @@ static int exit_status_of(const json_t *reply)
     return json_object_get(reply, "error") ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static void put_lines(FILE *out, struct bytes text)
+{
+    while (text.size > 0) {
+        const uint8_t *end = memchr(text.data, '\n', text.size);
+        struct bytes line = {text.data, end ? (size_t)(end - text.data) : text.size};
+
+        text = bytes_after(text, line.size + (end != NULL));
+        if (line.size > 0 && line.data[0] == '\t') {
+            fputs("    ", out);
+            line = bytes_after(line, 1);
+        }
+        cell_text(out, line);
+        fputc('\n', out);
+    }
+}
+
+static struct bytes text_of(const json_t *string)
+{
+    return (struct bytes){(const uint8_t *)json_string_value(string), json_string_length(string)};
+}
+
+/* What a script printed, and then what it returned. */
+static void show_script_reply(const json_t *output, json_t *result)
+{
+    put_lines(stdout, text_of(output));
+    if (json_is_string(result))
+        put_lines(stdout, text_of(result));
+    else if (!json_is_null(result))
+        layout_print_value(stdout, result);
+    else if (json_string_length(output) == 0)
+        puts("OK");
+}
+
+static void show_complaint(const json_t *complaint)
+{
+    fputs("imperium-ctl: ", stderr);
+    if (json_is_string(complaint) && strstr(json_string_value(complaint), "\nstack traceback:")) {
+        put_lines(stderr, text_of(complaint));
+    } else {
+        cell_value(stderr, "error", complaint);
+        fputc('\n', stderr);
+    }
+}
+
 static void show_for_people(json_t *reply)
 {
     const json_t *complaint = json_object_get(reply, "error");
@@ -87,11 +131,12 @@ static void show_for_people(json_t *reply)
         putchar('\n');
         return;
     }
-    if (failed) {
-        fputs("imperium-ctl: ", stderr);
-        cell_value(stderr, "error", complaint);
-        fputc('\n', stderr);
+    if (json_object_get(reply, "result") && json_object_get(reply, "output")) {
+        show_script_reply(json_object_get(reply, "output"), json_object_get(reply, "result"));
+        return;
     }
+    if (failed)
+        show_complaint(complaint);
     digest_reply(reply);
     if (json_object_size(reply) > 0)
         layout_print(stdout, reply);
