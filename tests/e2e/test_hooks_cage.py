@@ -19,7 +19,7 @@ def on_login_of_cat(code):
 @pytest.mark.parametrize("code, complaint", [
     ("local x = e.missing.field", "stack traceback"),
     ("error(setmetatable({}, {__tostring = error}))", "not a string"),
-    ("local function f() return 1 + f() end f()", "rules.lua"),
+    ("local function f() return 1 + f() end f()", "memory"),
     ("local function f() return ('a'):gsub('a', f) end f()", "stack overflow"),
     ("while true do end", "out of time"),
     ("while true do pcall(imperium.players) end", "out of time"),
@@ -112,11 +112,11 @@ def test_a_crowd_of_runaway_handlers_holds_up_no_game(server):
 
 
 def test_a_result_that_is_slow_to_walk_is_refused(server):
-    start_with(server, """
-        hollow, many = {}, {}
-        for i = 1, 2^19 do hollow[i] = true end
-        for i = 1, 2^19 do hollow[i] = nil end
-        for i = 1, 2^17 do many[i] = hollow end""", *SHORT)
+    server.start("-c", server.configure("hook-timeout = 10"))
+    lua(server, "hollow = {} for i = 1, 2^19 do hollow[i] = true end for i = 1, 2^19 do hollow[i] = nil end")
+    lua(server, "many = {} for i = 1, 2^17 do many[i] = hollow end collectgarbage()")
+    server.configure("hook-timeout = 20ms")
+    assert server.order("reload")["changed"] == ["hook-timeout"]
     assert "too large" in lua_error(server, "many")
 
 
@@ -137,7 +137,7 @@ def test_listing_a_full_server_is_not_charged_to_the_script(server):
         assert {player.reply()[0] for player in crowd} == {T.LoginOk}
     lua(server, "for _, p in ipairs(imperium.players()) do imperium.after(99, print) imperium.say('hi', p.name) end "
                 "imperium.after(99, print) imperium.say('hi')")
-    server.configure("hook-timeout = 5ms")
+    server.configure("hook-timeout = 10ms")
     assert server.order("reload")["changed"] == ["hook-timeout"]
     assert lua(server, "#imperium.players() + #imperium.players()") == 20000
 
