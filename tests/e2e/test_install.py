@@ -17,6 +17,7 @@ def test_the_installed_server_runs_away_from_the_checkout(server, scratch):
     command = ["make", "-s", "-C", BUILD, "--old-file=all-am", f"AM_MAKEFLAGS={as_built}"]
     subprocess.run([*command, "install", f"DESTDIR={stage}"], env=environment, check=True)
     (server.program,) = stage.glob("**/*bin/imperium-server")
+    assert sorted(file.name for file in stage.glob("**/hooks/*")) == sorted(os.listdir(SOURCE / "etc/hooks"))
     (sample,) = stage.glob("**/maps/sample.map")
     server.write("resources/maps/sample.map", sample.read_bytes())
 

@@ -156,6 +156,7 @@ def test_the_package_from_install_through_a_game_and_an_upgrade_to_purge(machine
     assert machine.sh(f"stat -c '%U %a' {DATA} {DATA}/password.txt {CONFIG}").splitlines() == [
         "imperium 750", "imperium 600", "root 644",
     ]
+    assert machine.sh("ls /usr/share/imperium-server/hooks").split() == sorted(os.listdir(SOURCE / "etc/hooks"))
     password = machine.sh(f"cat {DATA}/password.txt").strip()
     assert len(password) == 32
 
