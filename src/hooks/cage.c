@@ -53,7 +53,7 @@ static struct block *resize(struct cage *cage, struct block *block, size_t size)
         return NULL;
     }
 
-    struct block *resized = realloc(block, sizeof *block + size);
+    struct block *resized = realloc(block, size);
     struct block *kept = resized ? resized : block;
     if (kept)
         LIST_INSERT_HEAD(&cage->blocks, kept, in_cage);
@@ -66,13 +66,13 @@ static void *allocate(void *context, void *memory, size_t old_size, size_t size)
     size_t old_cost = memory ? old_size + sizeof(struct block) : 0;
     size_t cost = size > 0 ? size + sizeof(struct block) : 0;
 
-    if (cost > old_cost &&
-        (size > cage->max_bytes || cage->bytes + cost - old_cost > cage->max_bytes))
+    if (size > SIZE_MAX / 2 || /* the sums would wrap */
+        (cost > old_cost && cage->bytes + (cost - old_cost) > cage->max_bytes))
         return NULL;
     cage_protect();
 
-    struct block *block = resize(cage, memory ? (struct block *)memory - 1 : NULL, size);
-    if (block || size == 0)
+    struct block *block = resize(cage, memory ? (struct block *)memory - 1 : NULL, cost);
+    if (block || cost == 0)
         cage->bytes += cost - old_cost;
     cage_unprotect();
     return block ? block + 1 : NULL;
