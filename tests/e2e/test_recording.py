@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from support import UNHURRIED, T, eventually, text, u16
+from support import BUILD, UNHURRIED, T, eventually, text, u16
 from support.protocol2 import DATA, OPPONENT, SEALED, P, Why, side_key
 from support.replay import BY_TCP, UNBOUND, UNOPENED, K, counts, datagram, file_of, finished, missing, parse
 
@@ -159,6 +159,15 @@ def test_the_operator_records_one_match_from_its_middle(server):
     assert story(entries)[:-1] == [(K.Away, 1, b""), (K.Datagram, 0, datagram(b"later", 2))]
     assert entries[-1].payload == ended(0, Why.Stopping, "the server is stopping")[2]
     assert kept(server) == [ann.game] != [other.game]
+
+
+@pytest.mark.skipif(b"lua_pcall" not in (BUILD / "imperium-server").read_bytes(), reason="built without Lua")
+def test_a_hook_records_the_matches_that_it_picks_from_their_beginning(server):
+    server.write("hooks/record.lua",
+                 'imperium.on("match_start", function(e) if e.game == 2 then imperium.record(e.game) end end)')
+    ann, bob = server.start().player("ann"), server.player("bob")
+    assert [play(server, ann, bob, size) for size in (1, 2, 3)] == [1, 2, 3]
+    assert kept(server) == [2] and story(finished(server, 2)) == [(K.Message, 0, bytes(2)), ended(0)]
 
 
 def test_only_a_match_in_play_can_be_recorded(server):
