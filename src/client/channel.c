@@ -24,23 +24,23 @@ static const char *take_tls_error(void)
     return reason ? reason : "unknown error";
 }
 
-static bool expect_name(SSL_CTX *trust, const char *name)
+static bool expect_name(SSL *tls, const char *name)
 {
-    X509_VERIFY_PARAM *expected = SSL_CTX_get0_param(trust);
+    X509_VERIFY_PARAM *expected = SSL_get0_param(tls);
     struct in6_addr ip;
 
     X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return ip_parse(name, &ip) ? X509_VERIFY_PARAM_set1_ip_asc(expected, ip_format(&ip).text)
-                               : X509_VERIFY_PARAM_set1_host(expected, name, 0);
+    if (ip_parse(name, &ip))
+        return X509_VERIFY_PARAM_set1_ip_asc(expected, ip_format(&ip).text);
+    return X509_VERIFY_PARAM_set1_host(expected, name, 0) &&
+           SSL_set_tlsext_host_name(tls, (char *)name);
 }
 
-bool channel_secure(struct channel *channel, const char *ca_file, const char *name,
-                    struct failure *failure)
+bool channel_secure(struct channel *channel, const char *ca_file, struct failure *failure)
 {
     SSL_CTX *trust = channel->trust = SSL_CTX_new(TLS_client_method());
 
-    if (!trust || !SSL_CTX_set_min_proto_version(trust, TLS1_2_VERSION) ||
-        !expect_name(trust, name))
+    if (!trust || !SSL_CTX_set_min_proto_version(trust, TLS1_2_VERSION))
         return failure_set(failure, IMPERIUM_E_SYSTEM, "cannot set up TLS: %s", take_tls_error());
     SSL_CTX_set_verify(trust, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_options(trust, SSL_OP_NO_RENEGOTIATION);
@@ -184,14 +184,12 @@ ssize_t channel_read(struct channel *channel, struct failure *failure)
 
 static bool start_tls(struct channel *channel)
 {
-    char *name = (char *)X509_VERIFY_PARAM_get0_host(SSL_CTX_get0_param(channel->trust), 0);
-
     channel->tls = SSL_new(channel->trust);
     if (!channel->tls)
         return false;
     SSL_set_bio(channel->tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
     return SSL_get_rbio(channel->tls) && SSL_get_wbio(channel->tls) &&
-           (!name || SSL_set_tlsext_host_name(channel->tls, name));
+           expect_name(channel->tls, channel->name);
 }
 
 static bool shake_hands(struct channel *channel, struct failure *failure)
@@ -240,11 +238,13 @@ bool channel_advance(struct channel *channel, struct failure *failure)
     return channel->stage != STAGE_SECURING || shake_hands(channel, failure);
 }
 
-bool channel_dial(struct channel *channel, const struct address *peer, struct failure *failure)
+bool channel_dial(struct channel *channel, const struct address *peer, const char *name,
+                  struct failure *failure)
 {
     int family = ip_is_v4(&peer->ip) ? AF_INET : AF_INET6;
 
     channel->peer = *peer;
+    channel->name = name;
     channel->fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (channel->fd >= 0)
         channel->stage = STAGE_DIALING;

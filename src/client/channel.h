@@ -26,6 +26,7 @@ struct channel {
     int fd;
     uint32_t watched;
     struct address peer;
+    const char *name; /* that the peer's certificate must have */
     SSL *tls;
     struct buffer input;  /* plain; its user consumes it */
     struct buffer output; /* as it goes on the wire; its user bounds it */
@@ -34,11 +35,11 @@ struct channel {
 };
 
 /* Turns TLS on for every later connection. NULL for `ca_file` takes the system's roots. */
-bool channel_secure(struct channel *channel, const char *ca_file, const char *name,
-                    struct failure *failure);
+bool channel_secure(struct channel *channel, const char *ca_file, struct failure *failure);
 
-/* These three leave a channel that has failed for the caller to shut. */
-bool channel_dial(struct channel *channel, const struct address *peer, struct failure *failure);
+/* These three leave a channel that has failed for the caller to shut. `name` is borrowed. */
+bool channel_dial(struct channel *channel, const struct address *peer, const char *name,
+                  struct failure *failure);
 
 /* Goes as far towards STAGE_OPEN as it can. */
 bool channel_advance(struct channel *channel, struct failure *failure);

@@ -1,8 +1,10 @@
 /*
  * Getting a connection. The first login tries each of the host's addresses once. Resuming goes
- * round them, ever more slowly, until the grace period is over.
+ * round them, ever more slowly, until the grace period is over. After a Move it takes the new
+ * place and the old one in turn, because either may have the session.
  */
 #include <netdb.h>
+#include <stdlib.h>
 
 #include "client/internal.h"
 
@@ -14,12 +16,17 @@ enum {
     LOGIN_MS = 5000
 };
 
+enum {
+    MAX_HOST = 255
+};
+
 static bool is_resuming(const struct imperium *client)
 {
     return client->session.state == SESSION_RESUMING;
 }
 
-static bool resolve(struct dialer *dialer, const char *host, uint16_t port, struct failure *failure)
+static bool resolve(struct contact *contact, const char *host, uint16_t port,
+                    struct failure *failure)
 {
     struct addrinfo *found;
     int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
@@ -27,12 +34,12 @@ static bool resolve(struct dialer *dialer, const char *host, uint16_t port, stru
     if (error)
         return failure_set(failure, IMPERIUM_E_DNS, "cannot find %s: %s", host,
                            gai_strerror(error));
-    for (struct addrinfo *one = found; one && dialer->count < MAX_ADDRESSES; one = one->ai_next) {
+    for (struct addrinfo *one = found; one && contact->count < MAX_ADDRESSES; one = one->ai_next) {
         union socket_address address = {0};
 
         memcpy(&address, one->ai_addr, MIN(one->ai_addrlen, sizeof address));
-        dialer->addresses[dialer->count] = address_from_socket(&address);
-        dialer->addresses[dialer->count++].port = port;
+        contact->addresses[contact->count] = address_from_socket(&address);
+        contact->addresses[contact->count++].port = port;
     }
     freeaddrinfo(found);
     return true;
@@ -41,15 +48,80 @@ static bool resolve(struct dialer *dialer, const char *host, uint16_t port, stru
 bool dialer_start(struct imperium *client, const char *host, uint16_t port, struct failure *failure)
 {
     const struct settings *settings = &client->settings;
-    const char *name = settings->tls_name ? settings->tls_name : host;
+    struct contact *home = &client->dialer.home;
 
+    home->name = strdup(settings->tls_name ? settings->tls_name : host);
+    if (!home->name)
+        return failure_set(failure, IMPERIUM_E_SYSTEM, "out of memory");
     if ((settings->tls || settings->ca_file || settings->tls_name) &&
-        !channel_secure(&client->channel, settings->ca_file, name, failure))
+        !channel_secure(&client->channel, settings->ca_file, failure))
         return false;
-    if (!resolve(&client->dialer, host, port, failure))
+    if (!resolve(home, host, port, failure))
         return false;
     client->dialer.give_up_at = now_ms() + settings->timeout_ms;
     return true;
+}
+
+static void forget(struct contact *contact)
+{
+    free(contact->name);
+    buffer_clear(&contact->token);
+    *contact = (struct contact){0};
+}
+
+void dialer_clear(struct dialer *dialer)
+{
+    forget(&dialer->home);
+    forget(&dialer->lead);
+}
+
+struct contact *dialer_contact(struct dialer *dialer)
+{
+    return dialer->follows_lead ? &dialer->lead : &dialer->home;
+}
+
+bool dialer_has_lead(const struct dialer *dialer)
+{
+    return dialer->lead.count > 0;
+}
+
+static bool read_text(struct bytes bytes, char out[static MAX_HOST + 1])
+{
+    return bytes.size > 0 && bytes_to_string(bytes, out, MAX_HOST + 1) && strlen(out) == bytes.size;
+}
+
+/* To OpenSSL, a name that begins with a dot stands for every name under it. */
+bool dialer_take_lead(struct imperium *client, const struct packet *move)
+{
+    struct contact *lead = &client->dialer.lead;
+    struct address address = {.port = move->move.port};
+    char host[MAX_HOST + 1];
+    char ip[MAX_HOST + 1];
+
+    if (!read_text(move->move.host, host) || host[0] == '.' || !read_text(move->move.address, ip) ||
+        !ip_parse(ip, &address.ip) || address.port == 0 || move->move.token.size > MAX_SETTING)
+        return false;
+    forget(lead);
+    *lead = (struct contact){.addresses = {address}, .count = 1, .name = strdup(host)};
+    if (!lead->name || !buffer_append(&lead->token, move->move.token))
+        client->events.starved = true;
+    return true;
+}
+
+void dialer_settle(struct imperium *client, struct bytes token)
+{
+    struct dialer *dialer = &client->dialer;
+
+    if (dialer->follows_lead) {
+        forget(&dialer->home);
+        dialer->home = dialer->lead;
+        dialer->lead = (struct contact){0};
+    }
+    forget(&dialer->lead);
+    dialer->follows_lead = dialer->home.disowned = false;
+    buffer_clear(&dialer->home.token);
+    if (!buffer_append(&dialer->home.token, token))
+        client->events.starved = true;
 }
 
 /* Its second half is as good as random, so that a crowd that was cut off does not return as one. */
@@ -68,25 +140,47 @@ void dialer_restart(struct imperium *client, uint32_t limit_ms)
     client->dialer.give_up_at = now_ms() + limit_ms;
 }
 
-void dialer_retry(struct imperium *client, const struct failure *failure)
+static void resume_after(struct imperium *client, uint64_t pause, const char *setback)
 {
     struct dialer *dialer = &client->dialer;
     uint64_t now = now_ms();
     struct failure lost;
 
+    if (now < dialer->give_up_at) {
+        dialer->due = MIN(now + pause, dialer->give_up_at);
+    } else {
+        failure_set(&lost, IMPERIUM_E_LOST, "could not resume in time: %s", setback);
+        session_end(client, &lost);
+    }
+}
+
+void dialer_follow_lead(struct imperium *client)
+{
+    struct dialer *dialer = &client->dialer;
+    uint64_t pause = dialer->failures > 0 ? pause_ms(dialer->failures) : 0;
+
     channel_shut(&client->channel);
     dialer->failures++;
-    dialer->current = (dialer->current + 1) % dialer->count;
-    if (!is_resuming(client)) {
-        dialer->due = now;
-        if (failure->error != IMPERIUM_E_CONNECT || dialer->failures == dialer->count)
-            session_end(client, failure);
-    } else if (now < dialer->give_up_at) {
-        uint64_t due = now + pause_ms(dialer->failures);
-        dialer->due = MIN(due, dialer->give_up_at);
+    dialer->follows_lead = true;
+    resume_after(client, pause, "each server points to another");
+}
+
+void dialer_retry(struct imperium *client, const struct failure *failure)
+{
+    struct dialer *dialer = &client->dialer;
+    struct contact *contact = dialer_contact(dialer);
+
+    channel_shut(&client->channel);
+    dialer->failures++;
+    contact->current = (contact->current + 1) % contact->count;
+    dialer->follows_lead = !dialer->follows_lead && dialer_has_lead(dialer);
+    if (is_resuming(client)) {
+        session_report_away(client, failure);
+        resume_after(client, pause_ms(dialer->failures), failure->text);
+    } else if (failure->error == IMPERIUM_E_CONNECT && dialer->failures < contact->count) {
+        dialer->due = now_ms();
     } else {
-        failure_set(&lost, IMPERIUM_E_LOST, "could not resume in time: %s", failure->text);
-        session_end(client, &lost);
+        session_end(client, failure);
     }
 }
 
@@ -97,7 +191,7 @@ static uint64_t dial_deadline(const struct imperium *client)
     uint64_t now = now_ms();
     uint64_t left = MAX(dialer->give_up_at, now) - now;
 
-    return now + (is_resuming(client) ? DIAL_MS : left / (dialer->count - dialer->failures));
+    return now + (is_resuming(client) ? DIAL_MS : left / (dialer->home.count - dialer->failures));
 }
 
 static bool is_in_time(const struct imperium *client, struct failure *failure)
@@ -122,8 +216,10 @@ static bool advance(struct imperium *client, struct failure *failure)
     struct channel *channel = &client->channel;
 
     if (channel->stage == STAGE_SHUT) {
+        const struct contact *contact = dialer_contact(dialer);
+
         dialer->due = dial_deadline(client);
-        if (!channel_dial(channel, &dialer->addresses[dialer->current], failure))
+        if (!channel_dial(channel, &contact->addresses[contact->current], contact->name, failure))
             return false;
     }
 

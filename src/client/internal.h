@@ -37,21 +37,33 @@ enum session_state {
     SESSION_OVER
 };
 
-/* Connecting: to which address, and when. */
-struct dialer {
+/* A server at which the session may be found. */
+struct contact {
     struct address addresses[MAX_ADDRESSES];
     size_t count;
     size_t current;
-    uint32_t failures; /* since the last Welcome */
-    uint64_t due;      /* the next attempt's start, or the end of this one's stage */
+    char *name;          /* for TLS */
+    struct buffer token; /* to resume with */
+    bool disowned;       /* it has said that it has no such session */
+};
+
+/* Connecting: to which address, and when. */
+struct dialer {
+    struct contact home; /* the source of the last Welcome */
+    struct contact lead; /* from a Move since then; without one it has no address */
+    bool follows_lead;   /* in this attempt */
+    uint32_t failures;   /* since the last Welcome */
+    uint64_t due;        /* the next attempt's start, or the end of this one's stage */
     uint64_t give_up_at;
 };
 
 struct session {
     enum session_state state;
     struct journal journal;
-    struct buffer token;
     bool resumable;
+    bool seems_away; /* to the application */
+    uint32_t moves;  /* in a row, with no request between them */
+    uint64_t moved_at;
     uint32_t grace_ms;
     uint32_t keep_alive_ms;
     uint64_t kept_alive_at;
@@ -140,6 +152,20 @@ bool dialer_start(struct imperium *client, const char *host, uint16_t port,
                   struct failure *failure);
 void dialer_restart(struct imperium *client, uint32_t limit_ms);
 void dialer_work(struct imperium *client);
+void dialer_clear(struct dialer *dialer);
+
+/* Whom this attempt is for. */
+struct contact *dialer_contact(struct dialer *dialer);
+bool dialer_has_lead(const struct dialer *dialer);
+
+/* Keeps the place that a Move names. False if it is invalid. */
+bool dialer_take_lead(struct imperium *client, const struct packet *move);
+
+/* Leaves this connection for the lead, within the time that dialer_restart() gave. */
+void dialer_follow_lead(struct imperium *client);
+
+/* This attempt has been welcomed, so its contact is now the only one. */
+void dialer_settle(struct imperium *client, struct bytes token);
 
 /* This attempt has failed: plans another, or ends the session. */
 void dialer_retry(struct imperium *client, const struct failure *failure);
@@ -147,6 +173,9 @@ void dialer_retry(struct imperium *client, const struct failure *failure);
 /* session.c */
 
 void session_log_in(struct imperium *client);
+
+/* Tells the application that we are reconnecting, unless it knows. */
+void session_report_away(struct imperium *client, const struct failure *failure);
 void session_work(struct imperium *client);
 uint64_t session_deadline(const struct imperium *client);
 void session_end(struct imperium *client, const struct failure *outcome);

@@ -18,6 +18,9 @@ enum {
 
     GOODBYE_MS = 2000, /* the most that closing waits when nothing but the Goodbye is at stake */
 
+    MOST_MOVES = 32,     /* in a row, */
+    MOVE_ROW_MS = 60000, /* each this soon after the last */
+
     CODE_SERVER_FULL = 4,
     CODE_NO_SESSION = 10
 };
@@ -92,6 +95,7 @@ int32_t session_request(struct imperium *client, const struct packet *packet)
         client->session.owes_writable = true;
         return IMPERIUM_E_AGAIN;
     }
+    client->session.moves = 0;
     return send_numbered(client, packet) ? IMPERIUM_OK : IMPERIUM_E_SYSTEM;
 }
 
@@ -113,7 +117,7 @@ void session_end(struct imperium *client, const struct failure *outcome)
     downloads_clear(client);
     channel_free(&client->channel);
     journal_clear(&session->journal);
-    buffer_clear(&session->token);
+    dialer_clear(&client->dialer);
 }
 
 static void say_goodbye(struct imperium *client)
@@ -149,6 +153,13 @@ static bool has_delivered_all(const struct imperium *client)
     return client->channel.ended && client->channel.output.size == 0;
 }
 
+void session_report_away(struct imperium *client, const struct failure *failure)
+{
+    if (!client->session.seems_away)
+        NOTIFY(client, IMPERIUM_RECONNECTING, .text = bytes_of(failure->text));
+    client->session.seems_away = true;
+}
+
 static void lose_connection(struct imperium *client, const struct failure *failure)
 {
     struct session *session = &client->session;
@@ -160,7 +171,7 @@ static void lose_connection(struct imperium *client, const struct failure *failu
     } else if (session->state == SESSION_ONLINE && session->resumable) {
         session->state = SESSION_RESUMING;
         dialer_restart(client, session->grace_ms);
-        NOTIFY(client, IMPERIUM_RECONNECTING, .text = bytes_of(failure->text));
+        session_report_away(client, failure);
     } else {
         session_end(client, failure);
     }
@@ -226,15 +237,15 @@ void session_log_in(struct imperium *client)
         .login = {.version = PROTOCOL_2,
                   .name = bytes_of(settings->name ? settings->name : ""),
                   .secret = bytes_of(secret ? secret : ""),
-                  .capabilities =
-                      (settings->resume ? CAN_RESUME : 0U) | (settings->seal ? CAN_SEAL : 0U),
+                  .capabilities = CAN_MOVE | (settings->resume ? CAN_RESUME : 0U) |
+                                  (settings->seal ? CAN_SEAL : 0U),
                   .kind = settings->ticket ? LOGIN_WITH_TICKET : LOGIN_WITH_PASSWORD,
                   .list = settings->list,
                   .scenario = settings->scenario}};
 
     if (client->session.state == SESSION_RESUMING) {
         packet.login.kind = LOGIN_TO_RESUME;
-        packet.login.secret = buffer_bytes(&client->session.token);
+        packet.login.secret = buffer_bytes(&dialer_contact(&client->dialer)->token);
         packet.login.received = journal_ack(&client->session.journal).ack.count;
     }
     write_packet(client, &packet);
@@ -245,8 +256,6 @@ static void begin(struct imperium *client, const struct packet *packet)
     struct session *session = &client->session;
 
     session->resumable = client->settings.resume && packet->welcome.capabilities & CAN_RESUME;
-    if (!buffer_append(&session->token, packet->welcome.token))
-        client->events.starved = true;
     NOTIFY(client, IMPERIUM_CONNECTED, .name = packet->welcome.name);
 }
 
@@ -260,8 +269,10 @@ static bool take_welcome(struct imperium *client, const struct packet *packet)
         return false;
     if (session->state == SESSION_CONNECTING)
         begin(client, packet);
-    else
+    else if (session->seems_away)
         NOTIFY(client, IMPERIUM_RESUMED);
+    dialer_settle(client, packet->welcome.token);
+    session->seems_away = false;
     session->state = SESSION_ONLINE;
     session->grace_ms = packet->welcome.grace_ms;
     session->keep_alive_ms = MAX(packet->welcome.keep_alive_ms, FASTEST_PULSE_MS);
@@ -273,19 +284,36 @@ static bool take_welcome(struct imperium *client, const struct packet *packet)
     return true;
 }
 
-static void take_refusal(struct imperium *client, uint16_t code, struct bytes reason)
+static void retry(struct imperium *client, struct bytes reason)
 {
     struct failure failure;
 
-    if (client->session.state == SESSION_CONNECTING) {
+    failure_set(&failure, IMPERIUM_E_REFUSED, "%.*s", (int)reason.size, (const char *)reason.data);
+    dialer_retry(client, &failure);
+}
+
+/* This server is done with the session, which ends unless a Move has left another that may not be.
+ */
+static void take_last_word(struct imperium *client, enum imperium_error error, uint32_t code,
+                           struct bytes reason)
+{
+    struct dialer *dialer = &client->dialer;
+
+    dialer_contact(dialer)->disowned = true;
+    if (dialer_has_lead(dialer) && !(dialer->home.disowned && dialer->lead.disowned))
+        retry(client, reason);
+    else
+        end_with(client, error, code, reason);
+}
+
+static void take_refusal(struct imperium *client, uint16_t code, struct bytes reason)
+{
+    if (client->session.state == SESSION_CONNECTING)
         end_with(client, IMPERIUM_E_REFUSED, code, reason);
-    } else if (code == CODE_NO_SESSION) {
-        end_with(client, IMPERIUM_E_LOST, code, reason);
-    } else {
-        failure_set(&failure, IMPERIUM_E_REFUSED, "%.*s", (int)reason.size,
-                    (const char *)reason.data);
-        dialer_retry(client, &failure);
-    }
+    else if (code == CODE_NO_SESSION)
+        take_last_word(client, IMPERIUM_E_LOST, code, reason);
+    else
+        retry(client, reason);
 }
 
 static bool take_before_welcome(struct imperium *client, const struct packet *packet)
@@ -297,7 +325,41 @@ static bool take_before_welcome(struct imperium *client, const struct packet *pa
     else if (packet->type == PACKET_SERVER_FULL)
         take_refusal(client, CODE_SERVER_FULL, bytes_of("the server is full"));
     else if (packet->type == PACKET_INVALID_PROTOCOL)
-        end_with(client, IMPERIUM_E_PROTOCOL, 0, bytes_of("the server is too old for protocol 2"));
+        take_last_word(client, IMPERIUM_E_PROTOCOL, 0,
+                       bytes_of("the server is too old for protocol 2"));
+    return true;
+}
+
+/* Moving */
+
+static bool is_moved_too_often(struct session *session)
+{
+    uint64_t now = now_ms();
+
+    session->moves = now - session->moved_at < MOVE_ROW_MS ? session->moves + 1 : 1;
+    session->moved_at = now;
+    return session->moves > MOST_MOVES;
+}
+
+/* A Move that answers a Login gains no time, so only those that follow a Welcome need counting. */
+static bool take_move(struct imperium *client, const struct packet *packet)
+{
+    struct session *session = &client->session;
+
+    if (session->state == SESSION_PARTING)
+        return true;
+    if (!session->resumable || !dialer_take_lead(client, packet))
+        return false;
+    if (session->state == SESSION_ONLINE) {
+        if (is_moved_too_often(session)) {
+            end_with(client, IMPERIUM_E_PROTOCOL, 0,
+                     bytes_of("the server keeps moving the session"));
+            return true;
+        }
+        session->state = SESSION_RESUMING;
+        dialer_restart(client, session->grace_ms);
+    }
+    dialer_follow_lead(client);
     return true;
 }
 
@@ -336,9 +398,12 @@ static bool take_packet(struct imperium *client, const struct packet *packet, si
     if (packet->type == PACKET_GOODBYE) {
         /* One that crosses ours matters only if it leaves something in doubt. */
         if (session->state != SESSION_PARTING || (!session->resumable && packet->goodbye.code != 0))
-            end_with(client, IMPERIUM_E_DISMISSED, packet->goodbye.code, packet->goodbye.reason);
+            take_last_word(client, IMPERIUM_E_DISMISSED, packet->goodbye.code,
+                           packet->goodbye.reason);
         return true;
     }
+    if (packet->type == PACKET_MOVE)
+        return take_move(client, packet);
     if (!is_logged_in(session))
         return take_before_welcome(client, packet);
     if (packet->type == PACKET_ACK)
@@ -360,7 +425,7 @@ static void take_frame(struct imperium *client, const struct frame *frame)
         failure_set(&failure, IMPERIUM_E_PROTOCOL, "the server sent an invalid packet of type %u",
                     frame->type);
         say_goodbye(client);
-        session_end(client, &failure);
+        take_last_word(client, failure.error, 0, bytes_of(failure.text));
     } else if (client->channel.stage == STAGE_OPEN) {
         buffer_consume(&client->channel.input, frame->size);
     }
