@@ -123,6 +123,7 @@ libserver_a_SOURCES += \
 	src/admin/lag.c src/admin/lag.h \
 	src/admin/manager.c \
 	src/admin/metrics.c src/admin/metrics.h \
+	src/admin/nodes.c src/admin/nodes.h \
 	src/admin/reports.c \
 	src/admin/site.c src/admin/site.h
 

@@ -35,6 +35,11 @@ static void players(struct manager *manager, struct bytes arguments UNUSED)
     manager_list(manager, &players_listing);
 }
 
+static void nodes(struct manager *manager, struct bytes arguments UNUSED)
+{
+    manager_reply(manager, report_nodes(manager));
+}
+
 static void auth(struct manager *manager, struct bytes guess)
 {
     const struct password *token = manager->admin->parts.token;
@@ -187,6 +192,7 @@ static const struct command {
     {"stats", "", status, OPEN, "The same as status"},
     {"games", "", games, OPEN, "The games, open or being played"},
     {"players", "", players, OPEN, "The players; after auth, with their addresses"},
+    {"nodes", "", nodes, OPEN, "The nodes of the cluster; after auth, with their addresses"},
     {"auth", "TOKEN", auth, OPEN, "Unlock the other commands on this connection"},
     {"kick", "NAME", kick, NEEDS_AUTH, "Disconnect a player"},
     {"ban", "ADDRESS[/PREFIX] [DURATION] [REASON]", command_ban, NEEDS_AUTH,

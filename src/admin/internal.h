@@ -73,5 +73,6 @@ void command_bans(struct manager *manager, struct bytes arguments);
 
 /* reports.c */
 json_t *report_status(const struct admin *admin);
+json_t *report_nodes(const struct manager *manager);
 extern const struct listing games_listing;
 extern const struct listing players_listing;

@@ -59,6 +59,12 @@ static const struct metric metrics[] = {
     {"imperium_replays_pruned_total", "Old replays deleted to make room.", ONE(hub.replays.pruned)},
     {"imperium_replays_bytes", "The room that replays take.", ONE(hub.replays.bytes)},
 };
+
+static const struct metric cluster_metrics[] = {
+    {"imperium_cluster_degraded", "1 while this node cannot reach Redis.", ONE(cluster.degraded)},
+    {"imperium_cluster_nodes", "Nodes that this one knows to be alive, itself included.", ONE(cluster.nodes)},
+    {"imperium_cluster_players", "Players logged in on those nodes.", ONE(cluster.players)},
+};
 /* clang-format on */
 
 static uint64_t value_of(const struct metric *metric, const struct readings *readings, size_t index)
@@ -114,5 +120,7 @@ void metrics_write(FILE *out, const struct readings *readings)
     fputs("imperium_build_info{version=\"" PACKAGE_VERSION "\"} 1\n", out);
     for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
         write_metric(out, &metrics[i], readings);
+    for (size_t i = 0; readings->cluster.exists && i < ARRAY_SIZE(cluster_metrics); i++)
+        write_metric(out, &cluster_metrics[i], readings);
     write_lag(out, &readings->lag);
 }

@@ -4,10 +4,12 @@
 #include <stdio.h>
 
 #include "admin/lag.h"
+#include "admin/nodes.h"
 #include "hub/hub.h"
 
 struct readings {
     struct hub_stats hub;
+    struct cluster_totals cluster;
     struct lag_histogram lag;
     uint64_t started; /* Unix time */
 };

@@ -1,5 +1,6 @@
 /* The server's state as JSON. Scripts depend on these keys: add to them, and change none. */
 #include "admin/internal.h"
+#include "admin/nodes.h"
 #include "config.h"
 
 static void put_number(json_t *object, const char *key, uint64_t number)
@@ -42,6 +43,15 @@ static json_t *report_replays(const struct replay_stats *stats)
     return replays;
 }
 
+static void put_cluster(json_t *status, struct cluster_totals cluster)
+{
+    if (!cluster.exists)
+        return;
+    json_object_set_new(status, "degraded", json_boolean(cluster.degraded));
+    put_number(status, "clusterNodes", cluster.nodes);
+    put_number(status, "clusterPlayers", cluster.players);
+}
+
 json_t *report_status(const struct admin *admin)
 {
     struct hub_stats stats = hub_stats(admin->parts.hub);
@@ -65,9 +75,19 @@ json_t *report_status(const struct admin *admin)
     put_number(status, "awayPlayers", stats.away);
     put_number(status, "hookFailures", stats.hook_failures);
     json_object_set_new(status, "draining", json_boolean(stats.draining));
+    put_cluster(status, nodes_total(admin->parts.hub));
     put_counters(status, &stats);
     json_object_set_new(status, "replays", report_replays(&stats.replays));
     return status;
+}
+
+json_t *report_nodes(const struct manager *manager)
+{
+    const struct hub *hub = manager->admin->parts.hub;
+    const struct cluster_view *cluster = hub_cluster(hub);
+
+    return json_pack("{s:o, s:o*}", "nodes", nodes_list(hub, manager->authenticated), "degraded",
+                     cluster ? json_boolean(cluster->degraded) : NULL);
 }
 
 static json_t *report_link(struct player_link link)

@@ -31,17 +31,21 @@ static const char *write_page(const struct site *site UNUSED, FILE *body)
     return OK;
 }
 
+/* All nodes lose Redis together, so a balancer that shunned the degraded would have none left. */
 static const char *write_health(const struct site *site, FILE *body)
 {
-    bool draining = hub_stats(site->hub).draining;
-
-    fputs(draining ? "draining\n" : "ok\n", body);
-    return draining ? "503 Service Unavailable" : OK;
+    if (hub_stats(site->hub).draining) {
+        fputs("draining\n", body);
+        return "503 Service Unavailable";
+    }
+    fputs(nodes_total(site->hub).degraded ? "degraded\n" : "ok\n", body);
+    return OK;
 }
 
 static const char *write_metrics(const struct site *site, FILE *body)
 {
     metrics_write(body, &(struct readings){.hub = hub_stats(site->hub),
+                                           .cluster = nodes_total(site->hub),
                                            .lag = *lag_histogram(site->lag),
                                            .started = site->started});
     return OK;
@@ -73,8 +77,9 @@ static const char *write_games(const struct site *site, FILE *body)
 {
     struct lobby_counts counts = hub_stats(site->hub).lobby;
     json_t *reply =
-        json_pack("{s:I, s:I, s:o}", "now", (json_int_t)clock_now().unix_time, "total",
-                  (json_int_t)counts.open_games + counts.matches, "games", list_games(site->hub));
+        json_pack("{s:I, s:I, s:o, s:o*}", "now", (json_int_t)clock_now().unix_time, "total",
+                  (json_int_t)counts.open_games + counts.matches, "games", list_games(site->hub),
+                  "nodes", hub_cluster(site->hub) ? nodes_list(site->hub, false) : NULL);
     bool ok = reply && json_dumpf(reply, body, JSON_COMPACT) == 0;
 
     json_decref(reply);

@@ -56,6 +56,11 @@ def test_addresses_are_shown_only_with_the_token(server):
     assert server.origins() == {"ann": ("tcp", "127.0.0.5"), "bob": ("tcp", "127.0.0.1")}
 
 
+def test_a_single_node_has_no_cluster(server):
+    assert server.start().ask("nodes") == {"nodes": []}
+    assert not {"degraded", "clusterNodes", "clusterPlayers"} & set(server.ask("status"))
+
+
 def test_help_says_what_needs_the_token(server):
     commands = {command["name"]: command for command in server.start().ask("help")["commands"]}
     for name in "kick", "ban", "unban", "bans", "drain", "reload":

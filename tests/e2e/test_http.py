@@ -306,7 +306,8 @@ def test_a_held_up_loop_shows_as_lag(server, site):
 
 def test_the_manual_lists_every_metric(site):
     served = re.findall(r"^# TYPE (\w+) (\w+)$", site.get("/metrics").body, re.M)
-    assert sorted(served) == sorted(re.findall(r"^\| `(\w+)` \| (gauge|counter|histogram) \|", MANUAL, re.M))
+    single, _ = MANUAL.split("### In a cluster")
+    assert sorted(served) == sorted(re.findall(r"^\| `(\w+)` \| (gauge|counter|histogram) \|", single, re.M))
 
 
 @pytest.fixture

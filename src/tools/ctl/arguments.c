@@ -59,7 +59,7 @@ void arguments_print_help(FILE *out)
           "          Print this and exit\n"
           "      --version\n"
           "          Print the version and exit\n\n"
-          "Commands: status, players, games, kick NAME, bans, unban ADDRESS[/PREFIX],\n"
+          "Commands: status, players, games, nodes, kick NAME, bans, unban ADDRESS[/PREFIX],\n"
           "ban ADDRESS[/PREFIX] [DURATION|forever] [REASON], drain [DURATION], reload,\n"
           "log-level [LEVEL], say TEXT, record GAME, ticket NAME.\n"
           "'imperium-ctl help' lists all that the server knows.\n\n"

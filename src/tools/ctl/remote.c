@@ -73,7 +73,8 @@ static bool compose(struct request *request, char *const *words, struct error *e
     struct bytes name = bytes_of(words[0]);
     bool names_player = text_is(name, "kick") && words[1];
 
-    *request = (struct request){.gains_from_token = text_is(name, "players")};
+    *request =
+        (struct request){.gains_from_token = text_is(name, "players") || text_is(name, "nodes")};
     if (!(names_player ? compose_kick(request, words + 1, error)
                        : join(request->line, words, error)))
         return false;
