@@ -46,6 +46,7 @@ static const struct metric metrics[] = {
     {"imperium_bytes_total", NULL, FLOW("tcp", "sent", hub.tcp.sent.bytes)},
     {"imperium_bytes_total", NULL, FLOW("udp", "received", hub.udp.traffic.received.bytes)},
     {"imperium_bytes_total", NULL, FLOW("udp", "sent", hub.udp.traffic.sent.bytes)},
+    {"imperium_kernel_datagrams_total", "Datagrams that the kernel relay forwarded.", ONE(hub.udp.by_kernel)},
 
     {"imperium_dropped_datagrams_total", "Datagrams not relayed.", EACH(hub.udp.drops, "reason", drop_label)},
     {"imperium_disconnects_total", "Players' connections ended.", EACH(hub.disconnects, "reason", reason_label)},

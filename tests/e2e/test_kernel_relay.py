@@ -114,7 +114,7 @@ def test_it_works_jailed_and_without_privileges(server):
 
 
 def test_counters_and_records_are_those_of_user_space(server, new_server):
-    def play(server):
+    def play(server, by_kernel):
         port = server.ports.take()
         ann, bob = server.start("--http-port", port).match()
         assert all(passes(ann, bob, DATA * size) for size in (1, 100, 4096)) and passes(bob, ann, DATA * 7)
@@ -123,16 +123,17 @@ def test_counters_and_records_are_those_of_user_space(server, new_server):
         def metrics():
             with socket.create_connection((HOST, port)) as http, http.makefile() as reply:
                 http.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
-                return re.findall(r'_total{transport="udp".* (\d+)', reply.read())
+                return re.findall(r'^\w+(?:{transport="udp".*|_kernel_datagrams_total) (\d+)', reply.read(), re.M)
 
-        expected = ["8", "8", "4224", "4224"]
+        expected = ["8", "8", "4224", "4224", by_kernel]
         eventually(lambda: metrics() == expected)
         ann.send(T.Leave)
         record = server.record(ann.game)
         assert metrics() == expected
         return [record[side].split()[8:12] for side in ("stats1", "stats2")]
 
-    assert play(server) == play(new_server()) == [["3", "5", "17", "4207"], ["5", "3", "4207", "17"]]
+    recorded = [["3", "5", "17", "4207"], ["5", "3", "4207", "17"]]
+    assert play(server, by_kernel="4") == play(new_server(), by_kernel="0") == recorded
     assert stop_and_count(server) == 4
 
 
