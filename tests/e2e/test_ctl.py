@@ -16,6 +16,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from support import BUILD, HOST, PATIENCE, SANITIZED, Stopwatch, T, eventually
+from support.protocol2 import P
 
 PROGRAM = BUILD / "imperium-ctl"
 DONE, FAILED, USAGE, UNREACHABLE, UNAUTHORIZED, NOT_FOUND = range(6)
@@ -166,8 +167,12 @@ def test_an_unknown_command_is_passed_on_and_its_reply_laid_out():
 
 
 def test_json_is_the_servers_reply(server):
-    server.start().match(server.player("将軍"))
-    assert json.loads(ctl(*on(server), "games", "--json").stdout) == server.ask("games")
+    for player in server.start().match2(server.player2("将軍")):
+        player.send(P.Link, 180500, 3100, 250, 0)  # These stand still, unlike what TCP says of protocol 0.
+        player.sync()
+    reply = server.ask("games")
+    assert reply["games"][0]["link2"]["jitterMs"] == 3.1
+    assert json.loads(ctl(*on(server), "games", "--json").stdout) == reply
 
 
 def test_a_long_list_arrives_whole():
