@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import errno
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from .waiting import eventually
 
 PR_SET_CHILD_SUBREAPER = 36
 TCP_LISTEN = "0A"
+EXITED = errno.ENOENT, errno.ESRCH, errno.EINVAL, errno.ENXIO  # From /proc/PID/net, as the process ends.
 
 
 def adopt_orphans():
@@ -21,6 +23,15 @@ def adopt_orphans():
 
 def _fields(file):
     return {key: value.split() for key, _, value in (line.partition(":") for line in file.read_text().splitlines())}
+
+
+def _listening_ports(table):
+    with table.open() as lines:
+        next(lines)
+        for _, local, _, state, *_ in map(str.split, lines):
+            if state != TCP_LISTEN:  # Listeners come first, and the rest can be long.
+                break
+            yield int(local.rpartition(":")[2], 16)
 
 
 class Process:
@@ -90,15 +101,12 @@ class Process:
 
     def listens_on(self, port):
         """Whether anything in the process's network listens there. Unlike a probe, this leaves no trace."""
-        for table in self.proc.glob("net/tcp*"):
-            with table.open() as lines:
-                next(lines)
-                for _, local, _, state, *_ in map(str.split, lines):
-                    if state != TCP_LISTEN:  # Listeners come first, and the rest can be long.
-                        break
-                    if local.endswith(f":{port:04X}"):
-                        return True
-        return False
+        try:
+            return any(port in _listening_ports(table) for table in self.proc.glob("net/tcp*"))
+        except OSError as error:
+            if error.errno not in EXITED:
+                raise
+            return False
 
 
 @contextlib.contextmanager
