@@ -21,6 +21,7 @@ dist-hook:
 
 include src/sources.mk
 include src/hooks/hooks.mk
+include src/cluster/cluster.mk
 include src/client/library.mk
 include src/tools/bench.mk
 include src/tools/ctl.mk

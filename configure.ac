@@ -67,6 +67,13 @@ AS_IF([test "$with_lua" != no], [PKG_CHECK_MODULES([LUA], [lua5.4], [have_lua=ye
 AS_IF([test "$with_lua.$have_lua" = yes.no], [AC_MSG_ERROR([Lua 5.4 is missing (on Debian: liblua5.4-dev)])])
 AM_CONDITIONAL([WITH_LUA], [test "$have_lua" = yes])
 
+AC_ARG_WITH([redis], [AS_HELP_STRING([--without-redis], [leave out clusters (default: where hiredis is found)])],
+    [], [with_redis=check])
+have_redis=no
+AS_IF([test "$with_redis" != no], [PKG_CHECK_MODULES([REDIS], [hiredis >= 0.14], [have_redis=yes], [:])])
+AS_IF([test "$with_redis.$have_redis" = yes.no], [AC_MSG_ERROR([hiredis is missing (on Debian: libhiredis-dev)])])
+AM_CONDITIONAL([WITH_REDIS], [test "$have_redis" = yes])
+
 dnl Tests
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],

@@ -14,6 +14,7 @@ libserver_a_SOURCES += \
 	src/base/limit.c src/base/limit.h \
 	src/base/log.c src/base/log.h \
 	src/base/mailbox.c src/base/mailbox.h \
+	src/base/offer.h \
 	src/base/prefix.c src/base/prefix.h \
 	src/base/random.c src/base/random.h \
 	src/base/rate.h \
@@ -29,10 +30,13 @@ libserver_a_SOURCES += \
 	src/base/util.h
 
 libserver_a_SOURCES += \
+	src/wire/bulletin.c src/wire/bulletin.h \
 	src/wire/cursor.h \
 	src/wire/datagram.c src/wire/datagram.h \
+	src/wire/fields.c src/wire/fields.h \
 	src/wire/journal.c src/wire/journal.h \
 	src/wire/packet.c src/wire/packet.h \
+	src/wire/pass.c src/wire/pass.h \
 	src/wire/proxy.c src/wire/proxy.h \
 	src/wire/seal.c src/wire/seal.h
 
@@ -40,7 +44,9 @@ libserver_a_SOURCES += \
 	src/lobby/games.c \
 	src/lobby/internal.h \
 	src/lobby/lobby.c src/lobby/lobby.h \
+	src/lobby/mirror.c \
 	src/lobby/news.c \
+	src/lobby/offers.c \
 	src/lobby/players.c \
 	src/lobby/search.c
 
@@ -94,10 +100,14 @@ libserver_a_SOURCES += \
 	src/replay/writer.c
 
 libserver_a_SOURCES += \
+	src/hub/arrival.c \
+	src/hub/bridge.c \
 	src/hub/chat.c \
 	src/hub/connection.c \
 	src/hub/deadlines.c \
+	src/hub/departure.c \
 	src/hub/entrance.c \
+	src/hub/errand.c \
 	src/hub/house_rules.c \
 	src/hub/hub.c src/hub/hub.h \
 	src/hub/internal.h \
@@ -107,12 +117,16 @@ libserver_a_SOURCES += \
 	src/hub/map_push.c \
 	src/hub/match.c \
 	src/hub/match_requests.c \
+	src/hub/nodes.h \
 	src/hub/operator.c \
 	src/hub/recording.c \
 	src/hub/report.c \
 	src/hub/requests.c \
 	src/hub/resume.c \
-	src/hub/session.c
+	src/hub/session.c \
+	src/hub/splice.c \
+	src/hub/token.c \
+	src/hub/uplink.c src/hub/uplink.h
 
 libserver_a_SOURCES += \
 	src/admin/admin.h \
@@ -127,20 +141,16 @@ libserver_a_SOURCES += \
 	src/admin/reports.c \
 	src/admin/site.c src/admin/site.h
 
-libserver_a_SOURCES += \
-	src/admin/http.c src/admin/http.h \
-	src/admin/lag.c src/admin/lag.h \
-	src/admin/metrics.c src/admin/metrics.h \
-	src/admin/site.c src/admin/site.h
+# Writes $$file as a terminated array of bytes called $$name.
+EMBED = bytes=$$(od -An -v -tu1 $$file) && \
+	{ echo "const unsigned char $$name[] = {"; echo "$$bytes" | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; } >$@
 
-# The status page, as an array of bytes.
 nodist_libserver_a_SOURCES = status_html.c
 CLEANFILES += status_html.c
 EXTRA_DIST += src/admin/status.html
 
 status_html.c: $(srcdir)/src/admin/status.html
-	$(AM_V_GEN)bytes=$$(od -An -v -tu1 $(srcdir)/src/admin/status.html) && \
-	{ echo 'const unsigned char status_html[] = {'; echo "$$bytes" | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; } >$@
+	$(AM_V_GEN)name=status_html file=$(srcdir)/src/admin/status.html && $(EMBED)
 
 libserver_a_SOURCES += \
 	src/daemon/command_line.c src/daemon/command_line.h \

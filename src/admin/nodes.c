@@ -9,7 +9,7 @@ struct cluster_totals nodes_total(const struct hub *hub)
         if (!view->nodes[slot].alive)
             continue;
         totals.nodes++;
-        totals.players += view->nodes[slot].players;
+        totals.players += view->nodes[slot].report.players;
     }
     return totals;
 }
@@ -17,13 +17,14 @@ struct cluster_totals nodes_total(const struct hub *hub)
 static json_t *describe(const struct cluster_view *view, uint8_t slot, bool with_address)
 {
     const struct node *node = &view->nodes[slot];
-    json_t *report = json_pack(
-        "{s:i, s:s, s:i, s:b, s:I, s:I, s:b}", "slot", slot, "host", node->host, "port",
-        node->plain_port ? node->plain_port : node->tls_port, "self", slot == view->self, "players",
-        (json_int_t)node->players, "games", (json_int_t)node->games, "draining", node->draining);
+    json_t *report =
+        json_pack("{s:i, s:s, s:i, s:b, s:I, s:I, s:b}", "slot", slot, "host", node->host, "port",
+                  node->report.plain_port ? node->report.plain_port : node->report.tls_port, "self",
+                  slot == view->self, "players", (json_int_t)node->report.players, "games",
+                  (json_int_t)node->report.games, "draining", node->report.draining);
 
     if (with_address)
-        json_object_set_new(report, "address", json_string(ip_format(&node->ip).text));
+        json_object_set_new(report, "address", json_string(ip_format(&node->report.ip).text));
     return report;
 }
 

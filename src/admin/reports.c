@@ -136,7 +136,7 @@ static json_t *next_game(const struct manager *manager, uint32_t *cursor)
 static json_t *next_player(const struct manager *manager, uint32_t *cursor)
 {
     static const char *const doors[] = {
-        [DOOR_PLAIN] = "tcp", [DOOR_TLS] = "tls", [DOOR_PROXY] = "proxy"};
+        [DOOR_PLAIN] = "tcp", [DOOR_TLS] = "tls", [DOOR_PROXY] = "proxy", [DOOR_NODE] = "node"};
     struct player_info info;
 
     if (!hub_next_player(manager->admin->parts.hub, cursor, &info))

@@ -29,6 +29,8 @@ static const struct {
     [REASON_REPLACED] = {"replaced", "replaced by a newer connection"},
     [REASON_BAD_ACK] = {"bad_ack", "an impossible acknowledgement"},
     [REASON_MAP_FAILED] = {"map_failed", "the map could not be sent"},
+    [REASON_MOVED] = {"moved", "sent on to another node"},
+    [REASON_NODE_LOST] = {"node_lost", "the player's node was lost"},
 };
 
 const char *reason_label(enum reason reason)

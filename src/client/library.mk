@@ -5,7 +5,7 @@ libclient_la_CPPFLAGS = $(AM_CPPFLAGS)
 libclient_la_LIBADD = $(OPENSSL_LIBS)
 libclient_la_SOURCES = \
 	src/base/address.c src/base/buffer.c src/base/clock.c src/base/text.c \
-	src/wire/datagram.c src/wire/journal.c src/wire/packet.c src/wire/seal.c \
+	src/wire/datagram.c src/wire/fields.c src/wire/journal.c src/wire/packet.c src/wire/seal.c \
 	src/client/channel.c src/client/channel.h \
 	src/client/client.c \
 	src/client/dialer.c \

@@ -60,6 +60,7 @@ bool inputs_locate(struct monitor *monitor, const struct settings *settings,
         [INPUT_KEY] = settings->key_file[0] ? settings->key_file : settings->certificate_file,
         [INPUT_TICKET_KEY] = settings->ticket_key_file,
         [INPUT_MAPS] = MAPS_FILE,
+        [INPUT_REDIS_LOGIN] = settings->cluster_password_file,
     };
 
     monitor->jail = jail;
@@ -82,6 +83,8 @@ static bool parse_part(struct inputs *inputs, enum part part, struct textfile *f
         return password_load(&inputs->token, file, name, error);
     case PART_TICKET_KEY:
         return ticket_key_load(&inputs->ticket_key, file, name, error);
+    case PART_REDIS_LOGIN:
+        return redis_login_load(&inputs->redis_login, file, name, error);
     case PART_WORDS:
         inputs->forbidden_words = wordlist_load(file, name, error);
         return inputs->forbidden_words != NULL;
@@ -127,6 +130,7 @@ void inputs_read_files(struct inputs *inputs, const struct monitor *monitor)
     load_part(inputs, PART_TICKET_KEY, monitor, INPUT_TICKET_KEY);
     load_part(inputs, PART_WORDS, monitor, INPUT_WORDS);
     load_part(inputs, PART_MAPS, monitor, INPUT_MAPS);
+    load_part(inputs, PART_REDIS_LOGIN, monitor, INPUT_REDIS_LOGIN);
     if (monitor->paths[INPUT_CERTIFICATE][0])
         read_certificate(inputs, monitor);
 }

@@ -16,6 +16,7 @@ enum part {
     PART_CERTIFICATE,
     PART_TICKET_KEY,
     PART_MAPS,
+    PART_REDIS_LOGIN,
     PART_HOOKS,
     PARTS
 };
@@ -38,6 +39,7 @@ struct inputs {
     SSL_CTX *certificate;
     struct ticket_key ticket_key;
     struct map_table *maps;
+    struct redis_login redis_login;
     struct scripts *scripts;
 };
 

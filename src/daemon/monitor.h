@@ -20,6 +20,7 @@ enum input {
     INPUT_KEY,
     INPUT_TICKET_KEY,
     INPUT_MAPS,
+    INPUT_REDIS_LOGIN,
     INPUTS
 };
 

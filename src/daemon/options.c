@@ -74,6 +74,15 @@ const struct option_spec option_specs[] = {
     {"http-port", 0, &optional_port_value, AT(ports[PORT_HTTP]), "off",
      .help = "The port for metrics, the health check and the status page"},
 
+    {"cluster", 0, &redis_url_value, AT(cluster.url),
+     .help = "Share the lobby through redis://HOST:PORT or redis+sentinel://HOST:PORT,.../MASTER"},
+    {"cluster-passwordfile", 0, &file_value, AT(cluster_password_file),
+     .help = "The password for Redis, after any user name"},
+    {"public-host", 0, &name_value, AT(cluster.public_host),
+     .help = "The name or address at which players and other nodes reach this node"},
+    {"cluster-port", 0, &optional_port_value, AT(ports[PORT_CLUSTER]), "off",
+     .help = "A port for other nodes alone; without it they use the players' plain port"},
+
     {"login-timeout", 0, &duration_value, AT(hub.login_timeout_ms), "60", LIVE,
      .help = "Drop a connection that has not logged in"},
     {"idle-timeout", 0, &duration_value, AT(hub.idle_timeout_ms), "60", LIVE,
@@ -226,6 +235,11 @@ bool options_validate(const struct settings *settings, struct error *error)
         return fail(error, "players have no way in: turn on port, tls-port or proxy-port");
     if (ports[PORT_TLS] && !settings->certificate_file[0])
         return fail(error, "tls-port needs tls-cert");
+    if (settings_have_cluster(settings) &&
+        !text_is_presentable(bytes_of(settings->cluster.public_host), HOST_NAME_SIZE))
+        return fail(error, "cluster needs public-host: this node's own name or address");
+    if (settings_have_cluster(settings) && settings_node_port(settings) == 0)
+        return fail(error, "other nodes have no way in: turn on port or cluster-port");
     if (settings_relay(settings).shared_port + settings->relay.threads - 1 > UINT16_MAX)
         return fail(error, "udp-port leaves no room for a port for each of the relay-threads");
     for (enum port a = 0; a < PORTS; a++)

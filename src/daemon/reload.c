@@ -64,6 +64,8 @@ void reload_adopt(struct server *server, struct inputs *inputs)
         server->token = inputs->token;
     if (inputs->states[PART_TICKET_KEY] == PART_LOADED)
         server->policy.ticket_key = inputs->ticket_key;
+    if (inputs->states[PART_REDIS_LOGIN] == PART_LOADED)
+        server->redis_login = inputs->redis_login;
     if (inputs->maps) {
         hub_set_maps(server->hub, inputs->maps);
         inputs->maps = NULL;

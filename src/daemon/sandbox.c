@@ -135,26 +135,39 @@ static bool allow_some_uses(scmp_filter_ctx filter)
     return ok;
 }
 
-static bool allow_udp_sockets(scmp_filter_ctx filter, uint64_t family)
+static bool allow_sockets(scmp_filter_ctx filter, uint64_t type)
 {
-    return seccomp_rule_add(
-               filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2, SCMP_A0(SCMP_CMP_EQ, family, 0),
-               SCMP_A1(SCMP_CMP_EQ, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) == 0;
+    static const uint64_t families[] = {AF_INET, AF_INET6};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < ARRAY_SIZE(families); i++)
+        ok = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
+                              SCMP_A0(SCMP_CMP_EQ, families[i], 0),
+                              SCMP_A1(SCMP_CMP_EQ, type, 0)) == 0;
+    return ok;
+}
+
+/* To other nodes, and as hiredis does it. */
+static bool allow_connecting(scmp_filter_ctx filter)
+{
+    return allow_sockets(filter, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC) &&
+           allow_sockets(filter, SOCK_STREAM) && allow_all(filter, (const char *[]){"connect"}, 1);
 }
 
 /*
  * ENOSYS rather than death: when a new C library tries a new call, it falls back to the old one,
  * and no game is lost.
  */
-bool sandbox_restrict_calls(struct error *error)
+bool sandbox_restrict_calls(bool may_connect, struct error *error)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     bool ok =
         filter && seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) == 0 &&
         allow_all(filter, allowed_calls, ARRAY_SIZE(allowed_calls)) &&
         allow_all(filter, sanitizer_calls, WITH_SANITIZERS ? ARRAY_SIZE(sanitizer_calls) : 0) &&
-        allow_some_uses(filter) && allow_udp_sockets(filter, AF_INET) &&
-        allow_udp_sockets(filter, AF_INET6) && seccomp_load(filter) == 0;
+        allow_some_uses(filter) &&
+        allow_sockets(filter, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC) &&
+        (!may_connect || allow_connecting(filter)) && seccomp_load(filter) == 0;
 
     seccomp_release(filter);
     if (!ok)

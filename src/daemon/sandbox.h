@@ -10,4 +10,4 @@
 bool sandbox_restrict_files(struct error *error);
 
 /* Once every thread runs. From then on a system call that is not on the list fails with ENOSYS. */
-bool sandbox_restrict_calls(struct error *error);
+bool sandbox_restrict_calls(bool may_connect, struct error *error);

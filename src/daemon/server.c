@@ -140,6 +140,26 @@ static bool start_hooks(struct server *server, struct inputs *inputs, struct err
            fail(error, "%s", inputs->errors[PART_HOOKS].text);
 }
 
+static bool start_cluster(struct server *server, struct error *error)
+{
+    const struct settings *settings = &server->settings;
+    struct cluster_parts parts = {
+        .loop = server->parts.loop,
+        .hub = server->hub,
+        .disk = server->parts.disk,
+        .sequence = server->parts.sequence,
+        .bans = &server->policy.bans,
+        .settings = &settings->cluster,
+        .plan = &server->cluster_plan,
+        .login = &server->redis_login,
+        .plain_port = settings->ports[PORT_PLAIN],
+        .tls_port = settings->ports[PORT_TLS],
+        .node_port = settings_node_port(settings),
+    };
+
+    return !settings_have_cluster(settings) || (server->cluster = cluster_new(&parts, error));
+}
+
 static bool start_http(struct server *server, struct error *error)
 {
     struct http_parts parts = {
@@ -176,6 +196,7 @@ static bool start_listening(struct server *server, struct error *error)
         [PORT_TLS] = {"players with TLS", {RESERVE_FOR_CONNECTING, hub_accept_tls, server->hub}},
         [PORT_PROXY] = {"players through a proxy",
                         {RESERVE_FOR_CONNECTING, hub_accept_proxied, server->hub}},
+        [PORT_CLUSTER] = {"other nodes", {RESERVE_FOR_CONNECTING, hub_accept_node, server->hub}},
         [PORT_HTTP] = {"HTTP", {RESERVE_FOR_MANAGING, http_accept, server->http}},
         [PORT_MANAGEMENT] = {"management", {RESERVE_FOR_MANAGING, admin_accept, server->admin}},
     };
@@ -204,7 +225,8 @@ bool server_start(struct server *server, struct inputs *inputs, const char *sequ
         return false;
     reload_adopt(server, inputs);
     return start_admin(server, error) && start_hooks(server, inputs, error) &&
-           start_http(server, error) && start_listening(server, error);
+           start_cluster(server, error) && start_http(server, error) &&
+           start_listening(server, error);
 }
 
 void server_run(struct server *server)
@@ -220,7 +242,9 @@ static void say_goodbye(struct server *server)
     struct timeval step = timeval_of_ms(GOODBYE_STEP_MS);
     uint64_t deadline = clock_ms() + GOODBYE_MS;
 
-    while (net_has_unsent_output(server->parts.net) && clock_ms() < deadline) {
+    while ((net_has_unsent_output(server->parts.net) ||
+            (server->cluster && cluster_is_leaving(server->cluster))) &&
+           clock_ms() < deadline) {
         event_base_loopexit(server->parts.loop, &step);
         event_base_dispatch(server->parts.loop);
     }
@@ -236,6 +260,8 @@ static void stop_serving(struct server *server)
         hooks_stop(server->hooks);
     if (server->admin)
         admin_stop(server->admin);
+    if (server->cluster)
+        cluster_leave(server->cluster);
     if (server->hub) {
         hub_stop(server->hub);
         say_goodbye(server);
@@ -250,6 +276,7 @@ static void stop_serving(struct server *server)
 void server_stop(struct server *server)
 {
     stop_serving(server);
+    cluster_free(server->cluster);
     hooks_free(server->hooks);
     admin_free(server->admin);
     net_free(server->parts.net);

@@ -13,13 +13,16 @@ struct server {
     struct notify notify;
     struct policy policy;
     struct password token;
+    struct redis_login redis_login;
+    struct cluster_plan cluster_plan;
     bool in_force[PARTS]; /* which files have ever been read */
     struct listener *listeners[PORTS];
     struct hub_parts parts;
     struct hub *hub;
     struct admin *admin;
     struct hooks *hooks;
-    struct http *http; /* NULL while that port is off */
+    struct cluster *cluster; /* NULL on a single node */
+    struct http *http;       /* NULL while that port is off */
     struct event *signals[3];
     struct event *housekeeping;
     struct event *watchdog;

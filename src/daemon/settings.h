@@ -3,6 +3,7 @@
 
 #include "admin/admin.h"
 #include "base/log.h"
+#include "cluster/cluster.h"
 #include "hooks/hooks.h"
 
 enum {
@@ -13,6 +14,7 @@ enum port {
     PORT_PLAIN,
     PORT_TLS,
     PORT_PROXY,
+    PORT_CLUSTER,
     PORT_HTTP,
     PORT_MANAGEMENT,
     PORTS
@@ -29,6 +31,7 @@ struct settings {
     char certificate_file[SETTING_TEXT_SIZE];
     char key_file[SETTING_TEXT_SIZE];
     char ticket_key_file[SETTING_TEXT_SIZE];
+    char cluster_password_file[SETTING_TEXT_SIZE];
     char kernel_relay[SETTING_TEXT_SIZE];
     bool daemonize;
     bool chroot;
@@ -43,7 +46,19 @@ struct settings {
     struct relay_config relay;
     struct admin_settings admin;
     struct hooks_settings hooks;
+    struct cluster_settings cluster;
 };
+
+static inline bool settings_have_cluster(const struct settings *settings)
+{
+    return settings->cluster.url.count > 0;
+}
+
+/* Where other nodes connect to. */
+static inline uint16_t settings_node_port(const struct settings *settings)
+{
+    return settings->ports[settings->ports[PORT_CLUSTER] ? PORT_CLUSTER : PORT_PLAIN];
+}
 
 static inline struct address settings_address(const struct settings *settings, enum port port)
 {

@@ -33,8 +33,8 @@ static bool read_inputs(struct inputs *inputs, const struct server *server, stru
 {
     inputs_read_files(inputs, &server->monitor);
     for (enum part part = 0; part < PARTS; part++) {
-        bool named =
-            part == PART_TICKET_KEY || (part == PART_PASSWORD && server->settings.password_file[0]);
+        bool named = part == PART_TICKET_KEY || part == PART_REDIS_LOGIN ||
+                     (part == PART_PASSWORD && server->settings.password_file[0]);
 
         if (inputs->states[part] == PART_INVALID || (inputs->states[part] == PART_MISSING && named))
             return fail(error, "%s", inputs->errors[part].text);
@@ -47,16 +47,20 @@ static bool read_state(const struct startup *startup, struct server *server, str
 {
     char sequence[PATH_MAX];
     char bans[PATH_MAX];
+    char slot[PATH_MAX];
     uint64_t next_id;
 
     if (!startup->sequence_path)
         return fail(error, "--sequencefile %s must lie in the working directory",
                     server->settings.sequence_file);
     if (!jail_outer_path(&startup->jail, startup->sequence_path, sequence) ||
-        !jail_outer_path(&startup->jail, BAN_FILE, bans))
+        !jail_outer_path(&startup->jail, BAN_FILE, bans) ||
+        !jail_outer_path(&startup->jail, SLOT_FILE, slot))
         return fail(error, "the path of the working directory is too long");
     return sequence_read(sequence, &next_id, error) &&
-           ban_file_load(&server->policy.bans, bans, error);
+           ban_file_load(&server->policy.bans, bans, error) &&
+           (!settings_have_cluster(&server->settings) ||
+            cluster_plan(&server->cluster_plan, &server->settings.cluster, slot, error));
 }
 
 bool startup_read(struct startup *startup, struct server *server, struct error *error)
@@ -143,5 +147,5 @@ bool startup_launch(struct startup *startup, struct server *server, struct error
     return take_place(startup, server, error) && jail_enter(&startup->jail, error) &&
            (!settings->sandbox || sandbox_restrict_files(error)) && log_output_start(error) &&
            server_start(server, &startup->inputs, startup->sequence_path, error) &&
-           (!settings->sandbox || sandbox_restrict_calls(error));
+           (!settings->sandbox || sandbox_restrict_calls(settings_have_cluster(settings), error));
 }

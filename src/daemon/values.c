@@ -108,6 +108,17 @@ static bool parse_text(const struct option_spec *spec, const char *text, void *m
     return true;
 }
 
+static bool parse_redis_url(const struct option_spec *spec UNUSED, const char *text, void *member,
+                            struct error *error)
+{
+    struct redis_url url;
+
+    if (!redis_url_parse(text, &url, error))
+        return false;
+    memcpy(member, &url, sizeof url);
+    return true;
+}
+
 static bool parse_address(const struct option_spec *spec UNUSED, const char *text, void *member,
                           struct error *error)
 {
@@ -192,3 +203,4 @@ const struct value_kind port_value = {"PORT", parse_port};
 const struct value_kind port_range_value = {"FIRST-LAST", parse_port_range};
 const struct value_kind optional_port_value = {"PORT|off", parse_optional_port};
 const struct value_kind prefix_list_value = {"RANGE,...", parse_prefix_list};
+const struct value_kind redis_url_value = {"URL", parse_redis_url};

@@ -1,6 +1,6 @@
 /* Chat to the opponent, to the lobby, and from the operator. */
 #include "base/text.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 /* Each message to the lobby costs a packet for every player, so a larger lobby gets fewer. */
 enum {
@@ -12,25 +12,31 @@ enum {
     CHATTERS_PER_ADDRESS = 4
 };
 
-static uint32_t broadcast(struct hub *hub, const struct packet *message)
+uint32_t chat_deliver(struct hub *hub, uint8_t channel, struct bytes sender, struct bytes text)
 {
-    bool even_if_away = message->chat.channel == CHANNEL_OPERATOR;
+    struct packet message = {.type = PACKET_CHAT_MESSAGE, .chat = {channel, sender, text}};
+    bool even_if_away = channel == CHANNEL_OPERATOR;
     struct session *session;
     uint32_t count = 0;
 
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
-        if (session->protocol == PROTOCOL_2 && (session->connection || even_if_away) &&
-            session_backlog(session) < CONGESTED_BYTES) {
-            session_send(session, message);
+        if (session->protocol == PROTOCOL_2 && !session->bridge &&
+            (session->connection || even_if_away) && session_backlog(session) < CONGESTED_BYTES) {
+            session_send(session, &message);
             count++;
         }
     return count;
 }
 
+static uint32_t broadcast(struct hub *hub, uint8_t channel, struct bytes sender, struct bytes text)
+{
+    hub_publish(hub, &(struct bulletin){.type = BULLETIN_CHAT, .chat = {channel, sender, text}});
+    return chat_deliver(hub, channel, sender, text);
+}
+
 uint32_t hub_say(struct hub *hub, struct bytes text)
 {
-    return broadcast(hub, &(struct packet){.type = PACKET_CHAT_MESSAGE,
-                                           .chat = {CHANNEL_OPERATOR, .text = text}});
+    return broadcast(hub, CHANNEL_OPERATOR, bytes_of(""), text);
 }
 
 void hub_say_to(struct hub *hub, struct bytes name, struct bytes text)
@@ -46,7 +52,8 @@ static bool is_within_limits(struct session *session, uint8_t channel)
 {
     struct hub *hub = session->hub;
     struct rate_limit own = {hub->settings.chats_per_minute, 60000};
-    struct rate_limit shared = {MAX(1, LOBBY_DELIVERIES_PER_SECOND / hub->sessions.count), 1000};
+    uint32_t listeners = hub->sessions.count + hub_players_elsewhere(hub);
+    struct rate_limit shared = {MAX(1, LOBBY_DELIVERIES_PER_SECOND / listeners), 1000};
 
     struct rate_limit by_address = {own.count * CHATTERS_PER_ADDRESS, own.period_ms};
     struct origin *origin = session->connection->source.origin;
@@ -68,7 +75,7 @@ static enum refusal check(struct session *session, const struct packet *packet)
         return REFUSED_BAD_VALUE;
     if (channel == CHANNEL_OPPONENT && !opponent)
         return REFUSED_NO_GAME;
-    if (channel == CHANNEL_OPPONENT && opponent->protocol != PROTOCOL_2)
+    if (channel == CHANNEL_OPPONENT && session_players_protocol(opponent) != PROTOCOL_2)
         return REFUSED_BY_OPPONENTS_PROTOCOL;
     if (is_within_limits(session, channel))
         return NOT_REFUSED;
@@ -95,7 +102,7 @@ enum outcome chat_request(struct connection *connection, const struct packet *pa
         session_record(session, ENTRY_CHAT, proposal.text);
         session_send(session_opponent(session), &message);
     } else {
-        broadcast(session->hub, &message);
+        broadcast(session->hub, CHANNEL_LOBBY, proposal.name, proposal.text);
     }
     return HANDLED;
 }

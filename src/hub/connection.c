@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "hub/internal.h"
-#include "net/transport.h"
 
 struct label connection_label(const struct connection *connection)
 {
@@ -42,6 +41,8 @@ void connection_drop(struct connection *connection, enum reason reason)
 {
     struct session *session = connection->session;
 
+    if (session && session->bridge && reason != REASON_BANNED)
+        reason = REASON_NODE_LOST;
     if (session && !session_survives(session, reason)) {
         session_end(session, reason);
         return;
@@ -73,16 +74,24 @@ static void count_sent(struct connection *connection, size_t size)
         flow_count(&in_match->sent, size, now);
 }
 
-void connection_send(struct connection *connection, const struct packet *packet)
+size_t stream_send(struct stream *stream, const struct packet *packet)
 {
     size_t size = packet_size(packet);
-    uint8_t *room = stream_reserve(connection->stream, size);
+    uint8_t *room = stream_reserve(stream, size);
 
     if (!room)
-        return;
+        return 0;
     packet_encode(packet, room);
-    stream_commit(connection->stream, size);
-    count_sent(connection, size);
+    stream_commit(stream, size);
+    return size;
+}
+
+void connection_send(struct connection *connection, const struct packet *packet)
+{
+    size_t size = stream_send(connection->stream, packet);
+
+    if (size > 0)
+        count_sent(connection, size);
 }
 
 void connection_write(struct connection *connection, struct bytes packets)
@@ -178,22 +187,23 @@ static void on_end(void *connection, enum reason reason)
     connection_drop(connection, reason);
 }
 
-void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source)
+static const struct stream_handlers handlers = {on_input, on_sent, on_end};
+
+struct connection *connection_adopt(struct hub *hub, struct stream *stream,
+                                    const struct source *source)
 {
-    static const struct stream_handlers handlers = {on_input, on_sent, on_end};
     struct connection *connection = malloc(sizeof *connection);
     struct moment now = clock_now();
 
     if (!connection) {
-        origin_release(source->origin);
-        transport_close((struct transport){fd, tls});
-        return;
+        stream_close(stream);
+        return NULL;
     }
     *connection = (struct connection){
         .hub = hub,
         .self = handle_add(&hub->connections, connection),
         .number = ++hub->stats.connections_opened,
-        .stream = stream_new(hub->parts.net, fd, &handlers, connection),
+        .stream = stream,
         .source = *source,
         .timer = evtimer_new(hub->parts.loop, connection_on_timer, connection),
         .opened_ms = now.ms,
@@ -201,17 +211,27 @@ void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *sou
         .retry_ms = NEVER,
     };
     hub->stats.last_connected = now.unix_time;
-    if (connection->stream) {
-        stream_use_tls(connection->stream, tls);
-        stream_on_release(connection->stream, origin_release, source->origin);
-    } else {
-        SSL_free(tls);
-        origin_release(source->origin);
-    }
-    if (connection->self == NO_HANDLE || !connection->stream || !connection->timer) {
+    stream_hand_over(stream, &handlers, connection);
+    if (connection->self == NO_HANDLE || !connection->timer) {
         connection_close(connection, REASON_NO_MEMORY);
-        return;
+        return NULL;
     }
     log_debug("%s opened", connection_label(connection).text);
     connection_watch(connection);
+    return connection;
+}
+
+void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source)
+{
+    struct stream *stream = stream_new(hub->parts.net, fd, &handlers, NULL);
+
+    if (!stream) {
+        hub->stats.disconnects[REASON_NO_MEMORY]++;
+        SSL_free(tls);
+        origin_release(source->origin);
+        return;
+    }
+    stream_use_tls(stream, tls);
+    stream_on_release(stream, origin_release, source->origin);
+    connection_adopt(hub, stream, source);
 }

@@ -27,6 +27,9 @@ static struct deadline next_deadline(const struct connection *connection)
     if (stream_is_paused(connection->stream))
         heard = clock_ms(); /* it is we who are not listening */
 
+    if (session && session->bridge)
+        return (struct deadline){heard + BRIDGE_SILENCE_MS, REASON_NODE_LOST};
+
     struct deadline earliest = {heard + settings->idle_timeout_ms, REASON_IDLE_TIMEOUT};
     if (!session)
         consider(&earliest, connection->opened_ms + settings->login_timeout_ms,

@@ -60,6 +60,14 @@ void hub_accept(void *context, const struct arrival *arrival)
         connection_open(context, arrival->fd, NULL, &source);
 }
 
+void hub_accept_node(void *context, const struct arrival *arrival)
+{
+    struct source source;
+
+    if (admit(context, arrival, DOOR_NODE, &source))
+        connection_open(context, arrival->fd, NULL, &source);
+}
+
 static void on_handshake(void *context, const struct greeting *greeting)
 {
     struct hub *hub = context;

@@ -23,8 +23,8 @@ enum refusal session_propose(const struct session *session, struct proposal *pro
     struct hub *hub = session->hub;
 
     proposal->ip = session->peer.ip;
-    proposal->name = bytes_of(lobby_name_of(hub->lobby, session->player));
-    proposal->protocol = session->protocol;
+    proposal->name = session_name(session);
+    proposal->protocol = session_players_protocol(session);
 
     /* House rules hear of a search when it finds its pair, and of a join if there is such a game.
      */

@@ -5,16 +5,18 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/timer.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 /* Events for one player, who may be gone */
 
 static void tell_admitted(struct session *session, const struct lobby_event *event UNUSED)
 {
+    session->admitted = true;
     if (session->protocol == PROTOCOL_2)
         session_welcome(session);
     else
         session_reply(session, PACKET_LOGIN_OK);
+    session_update_search(session);
     session_wake(session);
 }
 
@@ -56,12 +58,9 @@ static void tell_removed(struct session *session, const struct lobby_event *even
 
 static void tell_join_failed(struct session *session, const struct lobby_event *event)
 {
-    static const enum packet_type requests[] = {[GAME_PUBLIC] = PACKET_JOIN,
-                                                [GAME_PRIVATE] = PACKET_JOIN_PRIVATE,
-                                                [GAME_QUICK] = PACKET_QUICK_MATCH};
     const char *detail = event->refusal == REFUSED_BY_RULES ? session->hub->pair_refusal : NULL;
     struct packet reply =
-        refusal_packet(session->protocol, requests[event->game.kind], event->refusal, detail);
+        refusal_packet(session->protocol, request_for(event->game.kind), event->refusal, detail);
 
     session_send(session, &reply);
     session_wake(session);
@@ -79,6 +78,8 @@ static void act_on(struct hub *hub, const struct lobby_event *event)
         [LOBBY_GAME_ADDED] = {.tell = tell_added},
         [LOBBY_GAME_REMOVED] = {.tell = tell_removed},
         [LOBBY_JOIN_FAILED] = {.tell = tell_join_failed},
+        [LOBBY_PAIRED_ELSEWHERE] = {.tell = session_meet_elsewhere},
+        [LOBBY_OFFER_CHANGED] = {.change = hub_publish_offer},
         [LOBBY_SEATS_WANTED] = {.change = match_open_seats},
         [LOBBY_MATCH_BEGAN] = {.change = match_begin},
         [LOBBY_MATCH_READY] = {.change = match_start_action},
@@ -96,8 +97,12 @@ void hub_dispatch(struct hub *hub)
 {
     struct lobby_event event;
 
+    if (hub->dispatching)
+        return;
+    hub->dispatching = true;
     while (lobby_next_event(hub->lobby, &event))
         act_on(hub, &event);
+    hub->dispatching = false;
 
     uint64_t deadline = lobby_deadline(hub->lobby);
     if (deadline < hub->lobby_timer_ms) {
@@ -191,6 +196,8 @@ void hub_stop(struct hub *hub)
     struct connection *connection;
 
     hub->parts.policy->draining = true;
+    errands_stop(hub);
+    splices_stop(hub);
 
     /* Nobody needs news of the others' going, but both players of a game hear of its end. */
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
@@ -220,5 +227,7 @@ void hub_free(struct hub *hub)
     handle_table_clear(&hub->connections);
     handle_table_clear(&hub->sessions);
     handle_table_clear(&hub->matches);
+    handle_table_clear(&hub->errands);
+    handle_table_clear(&hub->splices);
     free(hub);
 }

@@ -14,6 +14,7 @@
 #include "resources/maps.h"
 #include "store/record.h"
 #include "store/sequence.h"
+#include "wire/bulletin.h"
 
 struct hub;
 
@@ -46,7 +47,8 @@ struct hub_settings {
 enum door {
     DOOR_PLAIN,
     DOOR_TLS,
-    DOOR_PROXY
+    DOOR_PROXY,
+    DOOR_NODE /* through another node of the cluster */
 };
 
 /* They all outlive the hub. */
@@ -78,6 +80,7 @@ void hub_set_maps(struct hub *hub, struct map_table *table);
 void hub_accept(void *context, const struct arrival *arrival);
 void hub_accept_tls(void *context, const struct arrival *arrival);
 void hub_accept_proxied(void *context, const struct arrival *arrival);
+void hub_accept_node(void *context, const struct arrival *arrival);
 
 /* The operator's commands */
 
@@ -87,7 +90,7 @@ bool hub_kick(struct hub *hub, struct bytes name);
 /* Disconnects everybody in the range, and returns how many. */
 uint32_t hub_expel(struct hub *hub, const struct prefix *range);
 
-/* To every protocol-2 player. Returns how many. `text` is presentable. */
+/* To every protocol-2 player. Returns how many are on this node. `text` is presentable. */
 uint32_t hub_say(struct hub *hub, struct bytes text);
 
 /* True if the game is being played, and is now recorded. It dispatches none of the lobby's events.
@@ -173,26 +176,17 @@ void hub_count_hook_failure(struct hub *hub);
 
 /* A cluster */
 
-enum {
-    CLUSTER_SLOTS = 32
-};
-
 struct node {
     bool alive;
-    bool draining;
-    char host[256];
-    struct in6_addr ip;
-    uint16_t plain_port; /* 0 if it is off */
-    uint16_t tls_port;
-    uint16_t link_port;
-    uint32_t players;
-    uint32_t games;        /* being played */
-    uint8_t key[KEY_SIZE]; /* for passes to that node */
+    char host[HOST_NAME_SIZE];
+    struct node_report report;
+    uint64_t clock_offset_ms; /* from our clock to its own, modulo 2^64 */
 };
 
 struct cluster_view {
     bool degraded; /* Redis cannot be reached */
-    uint8_t self;  /* CLUSTER_SLOTS until this node has a slot */
+    bool joining;  /* too early to tell, or there is no slot yet: logins wait */
+    uint8_t self;  /* or NO_SLOT */
     struct node nodes[CLUSTER_SLOTS];
 };
 

@@ -1,7 +1,7 @@
 /* What the hub's own files share. */
 #pragma once
 
-#include "hub/hub.h"
+#include "hub/uplink.h"
 #include "policy/origins.h"
 #include "resources/downloads.h"
 #include "wire/journal.h"
@@ -9,10 +9,10 @@
 /*
  * How far a player may fall behind, in bytes not yet sent or not yet acknowledged.
  *
- * CONGESTED  The player hears no news, and the opponent's Data waits: we stop reading the opponent
- * or, if it can resume, hold back its Acks. That one must still be read, for its own Acks. OVERRUN
- * Even that opponent is no longer read. One that keeps to its window never gets here. FLOODED The
- * player's own requests wait.
+ * - CONGESTED: the player hears no news, and the opponent's Data waits. We stop reading the
+ * opponent or, if it can resume, hold back its Acks: that one must still be read, for its own Acks.
+ * - OVERRUN: even that opponent is no longer read. One that keeps to its window never gets here.
+ * - FLOODED: the player's own requests wait.
  */
 #define CONGESTED_BYTES (256 * KIB)
 #define OVERRUN_BYTES   (CONGESTED_BYTES + 2 * JOURNAL_WINDOW)
@@ -25,12 +25,15 @@ struct hub {
     struct handle_table connections;
     struct handle_table sessions;
     struct handle_table matches;
+    struct handle_table errands;
+    struct handle_table splices;
+    bool dispatching;
     struct event *lobby_timer;
     uint64_t lobby_timer_ms;
     struct event *drain_timer;
     struct origins origins;
     struct maps maps;
-    const struct cluster_view *cluster; /* NULL on a single node */
+    struct uplink uplink; /* zeroed on a single node */
     struct house_rules house_rules;
     const char *pair_refusal; /* why house rules last refused a pair, or NULL */
     struct rate lobby_chat_rate;
@@ -63,7 +66,29 @@ struct connection {
 };
 
 enum {
-    RESUME_SECRET_SIZE = 24
+    ALL_CAPABILITIES = CAN_RESUME | CAN_SEAL | CAN_MOVE,
+    RESUME_SECRET_SIZE = 23,
+    RESUME_TOKEN_SIZE = 1 + sizeof(handle) + RESUME_SECRET_SIZE,
+    BRIDGE_SILENCE_MS = 8000,
+};
+
+struct resume_token {
+    uint8_t slot; /* of the session's node, or NO_SLOT */
+    handle session;
+    uint8_t secret[RESUME_SECRET_SIZE];
+};
+
+/* The rest of a session that stands in for a player of another node. */
+struct bridge {
+    struct event *pulse;
+    uint16_t protocol; /* the player's */
+    bool away;
+
+    bool to_host; /* so this node only carries the match: */
+    bool started;
+    bool has_map;
+    uint8_t map_digest[SHA256_DIGEST_LENGTH];
+    uint8_t match_key[KEY_SIZE];
 };
 
 /* A logged-in player, who may outlive a connection. The lobby knows it by `self`. */
@@ -78,6 +103,13 @@ struct session {
     enum door door;
     struct match *match;
     enum side side;
+    bool admitted; /* false while its name is being claimed */
+
+    /* In a cluster */
+    bool on_errand;
+    bool sent_on;          /* by a Move, and neither back nor heard of since */
+    bool stays;            /* its last move led to no match, so the next try is an errand */
+    struct bridge *bridge; /* NULL for a real player */
 
     /* For protocol 2 */
     uint16_t protocol;
@@ -105,6 +137,7 @@ struct match {
     struct table *table;
     uint64_t action_ms; /* when the action started; 0 before that */
     struct seat_claim claims[SIDES];
+    bool carried; /* for another node, which keeps the record */
     bool sealed;
     uint8_t key[KEY_SIZE];       /* if sealed */
     struct recording *recording; /* or NULL */
@@ -147,12 +180,18 @@ void origin_release(void *origin); /* which may be NULL */
  * connections. */
 void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source);
 
+/* The same for a stream that is open already. NULL, with the stream closed, when out of memory. */
+struct connection *connection_adopt(struct hub *hub, struct stream *stream,
+                                    const struct source *source);
+
 /* Frees the connection. Its player goes away, or is logged out; then the events are dispatched. */
 void connection_drop(struct connection *connection, enum reason reason);
 
 /* Frees the connection, and leaves its player without one. */
 void connection_close(struct connection *connection, enum reason reason);
 
+/* Returns the packet's size, or 0 if it is lost. */
+size_t stream_send(struct stream *stream, const struct packet *packet);
 void connection_send(struct connection *connection, const struct packet *packet);
 void connection_write(struct connection *connection, struct bytes packets);
 enum outcome connection_download(struct connection *connection,
@@ -181,6 +220,9 @@ enum outcome connection_slow_down(struct connection *connection, enum limit limi
 /* requests.c. The caller dispatches the lobby's events afterwards. */
 enum outcome request_handle(struct connection *connection, const struct frame *frame);
 
+/* The request by which a guest comes to a game of that kind. */
+enum packet_type request_for(enum game_kind kind);
+
 /* How a refusal reads in each protocol. `detail` may be NULL. */
 struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum refusal refusal,
                              const char *detail);
@@ -196,10 +238,17 @@ enum outcome request_answer_proposal(struct connection *connection, const struct
 /* login.c */
 request_handler login_request;
 
+/* Admits the session, or discards it because another node has its name. */
+void login_conclude(struct session *session, bool has_name);
+
 /* lobby_requests.c */
 request_handler announce_request, join_request, join_private_request, quick_match_request,
     cancel_request, leave_request, set_list_request;
 bool list_filter_from(uint8_t list, uint16_t scenario, struct list_filter *filter);
+
+/* Answers a refusal, and returns it. Without one, the player may have been moved. */
+enum refusal join_game(struct connection *connection, const struct packet *request,
+                       uint32_t game_id, uint64_t invite);
 
 /* Ends the player's search, open game or match. The caller dispatches the events. */
 enum refusal session_leave(struct session *session, enum reason reason);
@@ -213,21 +262,28 @@ bool opponent_has_room(const struct session *session);
 /* chat.c */
 request_handler chat_request;
 
+/* To this node's players. Returns how many. */
+uint32_t chat_deliver(struct hub *hub, uint8_t channel, struct bytes sender, struct bytes text);
+
 /* link.c */
 request_handler link_request;
+void link_note(const struct session *session, const struct link_quality *quality);
 struct player_link link_of(const struct session *session); /* in a match */
 
 /* session.c */
 
 /* `draft` has the protocol and what the login gave. */
 enum refusal session_open(struct connection *connection, const struct session *draft,
-                          struct bytes name, struct list_filter filter);
+                          struct lobby_login *login);
 void session_attach(struct session *session, struct connection *connection);
 
 /* Logs the player out, connected or away, and dispatches the events. */
 void session_end(struct session *session, enum reason reason);
 
-/* Keeps a numbered packet for a player who is away, and drops any other. */
+/* Undoes session_open(), and leaves the connection open. */
+void session_discard(struct session *session);
+
+/* Keeps a numbered packet for a player who is away or not yet admitted, and drops any other. */
 void session_send(struct session *session, const struct packet *packet);
 void session_reply(struct session *session, enum packet_type type);
 
@@ -242,9 +298,23 @@ void session_on_progress(struct session *session);
 /* Lets a player go on who may have waited for the lobby or the opponent. */
 void session_wake(struct session *session);
 
+/* Pauses any search while the player could not take a seat, and lets it go on afterwards. */
+void session_update_search(const struct session *session);
+
 /* NULL outside a match. */
 struct session *session_opponent(const struct session *session);
 struct label session_label(const struct session *session);
+
+static inline struct bytes session_name(const struct session *session)
+{
+    return bytes_of(lobby_name_of(session->hub->lobby, session->player));
+}
+
+/* What the player speaks, who may be on another node. */
+static inline uint16_t session_players_protocol(const struct session *session)
+{
+    return session->bridge ? session->bridge->protocol : session->protocol;
+}
 
 static inline bool session_can_resume(const struct session *session)
 {
@@ -266,7 +336,17 @@ void session_go_away(struct session *session);
 void session_keep_place(struct session *session);
 void session_release_place(struct session *session);
 
-enum refusal session_resume(struct connection *connection, struct bytes token, uint32_t received);
+/* To the opponent, the record and the replay. */
+void session_tell_absence(struct session *session, bool away);
+
+/* Fails with REFUSED_NO_SESSION if `received` is impossible. */
+enum refusal session_take_back(struct session *session, struct connection *connection,
+                               uint32_t received);
+
+/* token.c */
+struct bytes session_token(const struct session *session, uint8_t out[static RESUME_TOKEN_SIZE]);
+bool resume_token_read(struct bytes bytes, struct resume_token *token);
+struct session *session_by_token(const struct hub *hub, const struct resume_token *token);
 
 /* match.c: one function for each of the lobby's events about a match. */
 void match_open_seats(struct hub *hub, const struct lobby_event *event);

@@ -28,13 +28,24 @@ struct player_link link_of(const struct session *session)
 {
     struct player_link link = session->match->record.links[session->side];
 
-    link.protocol = session->protocol;
-    link.away = !session->connection;
+    link.protocol = session_players_protocol(session);
+    link.away = !session->connection || (session->bridge && session->bridge->away);
 
     /* Behind a proxy, TCP knows only the way to the proxy. */
     if (session->protocol == PROTOCOL_0 && session->connection && session->door != DOOR_PROXY)
         link.measured = measure_tcp(session->connection, &link.quality);
     return link;
+}
+
+void link_note(const struct session *session, const struct link_quality *quality)
+{
+    if (!session->match)
+        return;
+
+    struct player_link *link = &session->match->record.links[session->side];
+    link->measured = true;
+    link->quality = *quality;
+    link->quality.loss = MIN(quality->loss, ALL_LOST);
 }
 
 enum outcome link_request(struct connection *connection, const struct packet *packet)
@@ -44,11 +55,7 @@ enum outcome link_request(struct connection *connection, const struct packet *pa
 
     if (!opponent)
         return HANDLED;
-
-    struct player_link *own = &session->match->record.links[session->side];
-    own->measured = true;
-    own->quality = packet->link;
-    own->quality.loss = MIN(packet->link.loss, ALL_LOST);
+    link_note(session, &packet->link);
 
     struct player_link theirs = link_of(opponent);
     if (theirs.measured)

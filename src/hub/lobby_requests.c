@@ -1,6 +1,6 @@
 /* Requests that find a match, or give it up. */
 #include "base/random.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 enum {
     GAME_ID_RETRY_MS = 10
@@ -29,27 +29,48 @@ enum outcome announce_request(struct connection *connection, const struct packet
     return request_answer_proposal(connection, packet, refusal, &proposal);
 }
 
-/* Answers a refusal, and returns it. */
-static enum refusal join(struct connection *connection, const struct packet *packet,
-                         uint32_t game_id, uint64_t invite)
+/* House rules are for the game's node to apply. */
+static enum refusal join_elsewhere(struct session *guest, const struct game_info *game)
 {
-    struct lobby *lobby = hub_lobby(connection->hub);
-    player_id guest = connection->session->player;
-    struct game_info game;
-    struct proposal proposal = {
-        PROPOSE_JOIN, .game = lobby_joinable(lobby, game_id, invite, &game) ? &game : NULL};
-    enum refusal refusal = session_propose(connection->session, &proposal);
+    struct offer wish = {.kind = OFFER_GAME, .game_id = game->id, .invite = game->invite};
+    enum refusal refusal = session_propose(guest, &(struct proposal){.kind = PROPOSE_JOIN});
 
-    if (!refusal)
-        refusal = packet->type == PACKET_JOIN ? lobby_join(lobby, guest, game_id)
-                                              : lobby_join_private(lobby, guest, invite);
-    request_answer_proposal(connection, packet, refusal, &proposal);
+    if (!refusal && !lobby_is_free(guest->hub->lobby, guest->player))
+        refusal = REFUSED_HAS_GAME;
+    return refusal ? refusal : session_depart(guest, game->node, &wish);
+}
+
+static enum refusal join_here(struct session *guest, struct proposal *proposal,
+                              const struct packet *request, uint32_t game_id, uint64_t invite)
+{
+    struct lobby *lobby = guest->hub->lobby;
+    enum refusal refusal = session_propose(guest, proposal);
+
+    if (refusal)
+        return refusal;
+    return request->type == PACKET_JOIN ? lobby_join(lobby, guest->player, game_id)
+                                        : lobby_join_private(lobby, guest->player, invite);
+}
+
+enum refusal join_game(struct connection *connection, const struct packet *request,
+                       uint32_t game_id, uint64_t invite)
+{
+    struct session *guest = connection->session;
+    struct game_info game;
+    bool found = lobby_joinable(hub_lobby(connection->hub), game_id, invite, &game);
+    struct proposal proposal = {PROPOSE_JOIN, .game = found ? &game : NULL};
+    enum refusal refusal = found && game.elsewhere && !guest->bridge
+                               ? join_elsewhere(guest, &game)
+                               : join_here(guest, &proposal, request, game_id, invite);
+
+    if (refusal)
+        request_answer_proposal(connection, request, refusal, &proposal);
     return refusal;
 }
 
 enum outcome join_request(struct connection *connection, const struct packet *packet)
 {
-    join(connection, packet, packet->join.game, NO_INVITE);
+    join_game(connection, packet, packet->join.game, NO_INVITE);
     return HANDLED;
 }
 
@@ -67,7 +88,7 @@ enum outcome join_private_request(struct connection *connection, const struct pa
         hub_count_limit(hub, LIMIT_WRONG_CODES);
         return request_answer(connection, packet, REFUSED_TOO_OFTEN);
     }
-    if (join(connection, packet, 0, invite_parse(packet->join_private.code)) ==
+    if (join_game(connection, packet, 0, invite_parse(packet->join_private.code)) ==
         REFUSED_NO_SUCH_GAME) {
         rate_spend(own, limit, now);
         if (origin)
@@ -79,9 +100,10 @@ enum outcome join_private_request(struct connection *connection, const struct pa
 enum outcome quick_match_request(struct connection *connection, const struct packet *packet)
 {
     struct session *session = connection->session;
-    struct lobby_search wish = {packet->quick_match.scenario, packet->quick_match.build,
-                                session->rated || packet->quick_match.rated,
-                                session->rated ? session->rating : packet->quick_match.rating};
+    struct offer wish = {.scenario = packet->quick_match.scenario,
+                         .build = packet->quick_match.build,
+                         .rated = session->rated || packet->quick_match.rated,
+                         .rating = session->rated ? session->rating : packet->quick_match.rating};
     enum refusal refusal = session_propose(session, &(struct proposal){.kind = PROPOSE_SEARCH});
 
     if (!refusal)

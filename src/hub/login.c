@@ -1,9 +1,10 @@
 /* Login in both protocols, and its refusals in the order that protocol 0 gives them. */
 #include "base/log.h"
-#include "hub/internal.h"
+#include "base/random.h"
+#include "hub/nodes.h"
 
 enum {
-    CAPABILITIES = CAN_RESUME | CAN_SEAL
+    JOINING_RETRY_MS = 100
 };
 
 struct attempt {
@@ -86,10 +87,10 @@ static enum refusal enter(struct attempt *attempt)
 {
     struct connection *connection = attempt->connection;
     const struct packet *packet = attempt->packet;
-    struct list_filter filter;
+    struct lobby_login login = {0};
 
     if (packet->login.kind > LOGIN_WITH_TICKET ||
-        !list_filter_from(packet->login.list, packet->login.scenario, &filter))
+        !list_filter_from(packet->login.list, packet->login.scenario, &login.filter))
         return REFUSED_BAD_VALUE;
     if (packet->login.kind == LOGIN_WITH_TICKET && read_ticket(attempt) != NOT_REFUSED)
         return REFUSED_BAD_TICKET;
@@ -97,15 +98,31 @@ static enum refusal enter(struct attempt *attempt)
     struct session *stale = find_own_session(attempt);
     enum refusal refusal =
         stale || has_room_for(attempt) ? check_policy(attempt) : REFUSED_SERVER_FULL;
-    if (!refusal && stale)
-        session_end(stale, REASON_REPLACED);
-    if (!refusal)
-        refusal = session_open(connection, &attempt->draft, attempt->name, filter);
     if (refusal)
         return refusal;
-    log_activity("logins", "%s logged in", session_label(connection->session).text);
-    lobby_admit(connection->hub->lobby, connection->session->player);
-    return NOT_REFUSED;
+    if (stale)
+        session_end(stale, REASON_REPLACED);
+    login.name = attempt->name;
+    random_fill(attempt->draft.secret, sizeof attempt->draft.secret);
+    refusal = session_open(connection, &attempt->draft, &login);
+    if (!refusal)
+        session_claim_name(connection->session, NULL);
+    return refusal;
+}
+
+/* A token is for a session here or on another node. Anything else may be a pass. */
+static enum refusal resume(struct connection *connection, const struct packet *packet)
+{
+    struct resume_token token;
+
+    if (!resume_token_read(packet->login.secret, &token))
+        return arrival_login(connection, packet);
+    if (connection->source.door == DOOR_NODE)
+        return REFUSED_NO_SESSION;
+
+    struct session *session = session_by_token(connection->hub, &token);
+    return session ? session_take_back(session, connection, packet->login.received)
+                   : connection_redirect(connection, packet, token.slot);
 }
 
 static enum refusal judge(struct attempt *attempt)
@@ -120,45 +137,76 @@ static enum refusal judge(struct attempt *attempt)
     if (connection->session)
         return REFUSED_LOGGED_IN;
     if (packet->login.kind == LOGIN_TO_RESUME)
-        return session_resume(connection, packet->login.secret, packet->login.received);
-    return enter(attempt);
+        return resume(connection, packet);
+    if (connection->source.door != DOOR_NODE)
+        return enter(attempt);
+    attempt->detail = "this port is for the nodes of the cluster";
+    return REFUSED_UNKNOWN_REQUEST;
 }
 
-static void refuse(const struct attempt *attempt, enum refusal refusal)
+/* `detail` may be NULL. */
+static void refuse(struct connection *connection, uint16_t version, enum refusal refusal,
+                   const char *detail)
 {
-    struct connection *connection = attempt->connection;
     struct session *session = connection->session;
-    uint16_t protocol = session ? session->protocol : attempt->packet->login.version;
-    struct packet reply = refusal_packet(protocol, PACKET_LOGIN, refusal, attempt->detail);
+    struct packet reply =
+        refusal_packet(session ? session->protocol : version, PACKET_LOGIN, refusal, detail);
 
     /* Without the name: people type their password there by mistake. */
     log_noise(LOG_LEVEL_INFO, "logins refused", "%s: login refused: %s",
-              connection_label(connection).text,
-              attempt->detail ? attempt->detail : refusal_text(refusal));
+              connection_label(connection).text, detail ? detail : refusal_text(refusal));
     if (session)
         session_send(session, &reply);
     else
         connection_send(connection, &reply);
 }
 
+void login_conclude(struct session *session, bool has_name)
+{
+    struct connection *connection = session->connection;
+    uint16_t protocol = session->protocol;
+
+    if (has_name) {
+        log_activity("logins", "%s logged in", session_label(session).text);
+        lobby_admit(hub_lobby(session->hub), session->player);
+        return;
+    }
+    session_discard(session);
+    refuse(connection, protocol, REFUSED_NAME_TAKEN, NULL);
+    connection_watch(connection);
+    connection_wake(connection);
+}
+
+static uint32_t grant(const struct hub *hub, uint32_t wanted)
+{
+    bool may_move = hub->uplink.view && (wanted & CAN_RESUME);
+
+    return wanted & (may_move ? ALL_CAPABILITIES : ALL_CAPABILITIES & ~CAN_MOVE);
+}
+
 enum outcome login_request(struct connection *connection, const struct packet *packet)
 {
+    const struct cluster_view *cluster = connection->hub->uplink.view;
     bool guessing = !connection->session && packet->login.kind != LOGIN_TO_RESUME;
     struct origin *origin = guessing ? connection->source.origin : NULL;
     struct rate_limit guesses = {connection->hub->settings.guesses_per_minute, 60000};
+
+    if (cluster && cluster->joining)
+        return connection_retry_in(connection, JOINING_RETRY_MS);
 
     /* The right password waits too, or its quick answer would give it away. */
     uint64_t wait_ms = origin ? rate_wait_ms(origin->guesses, guesses, clock_ms()) : 0;
     if (wait_ms > 0)
         return connection_slow_down(connection, LIMIT_WRONG_PASSWORDS, wait_ms);
 
-    struct attempt attempt = {connection, packet, packet->login.name,
-                              .draft = {.protocol = packet->login.version,
-                                        .capabilities = packet->login.capabilities & CAPABILITIES}};
+    struct attempt attempt = {
+        connection, packet, packet->login.name,
+        .draft = {.protocol = packet->login.version,
+                  .capabilities = grant(connection->hub, packet->login.capabilities)}};
     enum refusal refusal = judge(&attempt);
     if (origin && (refusal == REFUSED_WRONG_PASSWORD || refusal == REFUSED_BAD_TICKET))
         rate_spend(&origin->guesses, guesses, clock_ms());
     if (refusal)
-        refuse(&attempt, refusal);
+        refuse(connection, packet->login.version, refusal, attempt.detail);
     return HANDLED;
 }

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 /* Seats */
 
@@ -30,6 +30,11 @@ static struct seat_claim claim_for(const struct session *session)
     return claim;
 }
 
+static bool is_elsewhere(const struct session *host)
+{
+    return host->bridge && host->bridge->to_host;
+}
+
 /* `map` may be NULL. */
 static struct match *match_new(struct hub *hub, struct session *const sessions[SIDES],
                                const struct map *map)
@@ -42,6 +47,7 @@ static struct match *match_new(struct hub *hub, struct session *const sessions[S
                             .self = handle_add(&hub->matches, match),
                             .sessions = {sessions[HOST], sessions[GUEST]},
                             .claims = {claim_for(sessions[HOST]), claim_for(sessions[GUEST])},
+                            .carried = is_elsewhere(sessions[HOST]),
                             .sealed = sessions[HOST]->capabilities & sessions[GUEST]->capabilities &
                                       CAN_SEAL};
     if (match->self != NO_HANDLE && (!map || (match->push = map_push_new(match, map))))
@@ -63,12 +69,14 @@ static void open_seats(struct hub *hub, const struct game_info *game)
     struct session *const sessions[SIDES] = {
         handle_get(&hub->sessions, game->players[HOST].owner),
         handle_get(&hub->sessions, game->players[GUEST].owner)};
-    bool both_in_2 =
-        sessions[HOST]->protocol == PROTOCOL_2 && sessions[GUEST]->protocol == PROTOCOL_2;
+    bool both_in_2 = session_players_protocol(sessions[HOST]) == PROTOCOL_2 &&
+                     session_players_protocol(sessions[GUEST]) == PROTOCOL_2;
     struct map map = {0};
     enum map_result result =
         maps_open(&hub->maps, game->scenario, both_in_2 ? FETCH_MAX_SIZE : RESOURCE_MAX_SIZE, &map);
 
+    if (is_elsewhere(sessions[HOST]))
+        result = bridge_check_map(sessions[HOST], result, &map);
     if (result == MAP_PENDING)
         return;
     if (result == MAP_UNAVAILABLE) {
@@ -87,10 +95,11 @@ static void open_seats(struct hub *hub, const struct game_info *game)
 void match_open_seats(struct hub *hub, const struct lobby_event *event)
 {
     struct proposal proposal = {PROPOSE_PAIR, .game = &event->game};
-    enum refusal refusal = policy_check(hub->parts.policy, &proposal);
+    bool has_begun = is_elsewhere(handle_get(&hub->sessions, event->game.players[HOST].owner));
+    enum refusal refusal = has_begun ? NOT_REFUSED : policy_check(hub->parts.policy, &proposal);
 
     /* A join has been proposed by its guest already. */
-    if (!refusal && event->game.kind == GAME_QUICK)
+    if (!refusal && !has_begun && event->game.kind == GAME_QUICK)
         refusal = hub_consult(hub, &proposal);
     hub->pair_refusal = proposal.reason;
     if (refusal)
@@ -148,7 +157,8 @@ static void begin_in_protocol_2(struct session *session, struct bytes opponent,
                         .scenario = match->record.game.scenario,
                         .side = (uint8_t)session->side,
                         .opponent = opponent,
-                        .opponent_protocol = (uint8_t)session_opponent(session)->protocol,
+                        .opponent_protocol =
+                            (uint8_t)session_players_protocol(session_opponent(session)),
                         .udp_port = table_port(match->table, session->side),
                         .seat = table_seat_id(match->table, session->side),
                         .seat_key = {match->claims[session->side].key, KEY_SIZE},
@@ -176,7 +186,9 @@ void match_begin(struct hub *hub, const struct lobby_event *event)
                  text_quote(bytes_of(game->players[HOST].name)).text,
                  text_quote(bytes_of(game->players[GUEST].name)).text, game->scenario);
     match->record.game = *game;
-    if (match->sealed)
+    if (match->carried)
+        memcpy(match->key, match->sessions[HOST]->bridge->match_key, sizeof match->key);
+    else if (match->sealed)
         random_fill(match->key, sizeof match->key);
     if (hub->settings.replays.record_all)
         match_record(match);
@@ -189,16 +201,21 @@ void match_begin(struct hub *hub, const struct lobby_event *event)
                                 (struct bytes){match->key, match->sealed ? KEY_SIZE : 0});
         else
             begin_in_protocol_0(session, opponent);
+        session->stays = false;
         session_wake(session);
     }
-    hub_report(hub, &(struct happening){MATCH_STARTED, .record = &match->record});
+    if (!match->carried)
+        hub_report(hub, &(struct happening){MATCH_STARTED, .record = &match->record});
 }
 
 /* The action */
 
 void match_start_action(struct hub *hub, const struct lobby_event *event)
 {
-    table_start(match_of(hub, &event->game)->table);
+    struct match *match = match_of(hub, &event->game);
+
+    if (!match->carried || !bridge_asks_to_start(match->sessions[HOST]))
+        table_start(match->table);
 }
 
 static void on_started(void *context, handle id)
@@ -288,8 +305,10 @@ static void on_closed(void *context, handle id, const struct table *table)
         match->record.udp[side] = table_traffic(table, side);
     if (match->recording)
         recording_close(match->recording, match->record.ended_by, match->record.reason);
-    record_save(hub->parts.disk, &match->record);
-    hub_report(hub, &(struct happening){MATCH_ENDED, .record = &match->record});
+    if (!match->carried) {
+        record_save(hub->parts.disk, &match->record);
+        hub_report(hub, &(struct happening){MATCH_ENDED, .record = &match->record});
+    }
     match_free(match);
 }
 

@@ -1,7 +1,7 @@
 /* What the operator can do to players. */
 #include "base/log.h"
 #include "base/timer.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 bool hub_kick(struct hub *hub, struct bytes name)
 {
@@ -32,6 +32,20 @@ uint32_t hub_expel(struct hub *hub, const struct prefix *range)
     return count;
 }
 
+/* A search moves on with its player, but an open game cannot. */
+static void see_off(struct session *session)
+{
+    struct hub *hub = session->hub;
+    struct game_info game;
+
+    if (lobby_game_of(hub->lobby, session->player, &game))
+        session_leave(session, REASON_SHUTDOWN);
+    hub_dispatch(hub);
+    if (!session_evacuate(session))
+        session_leave(session, REASON_SHUTDOWN);
+    hub_dispatch(hub);
+}
+
 void hub_drain(struct hub *hub, uint64_t within_ms)
 {
     struct session *session;
@@ -39,24 +53,29 @@ void hub_drain(struct hub *hub, uint64_t within_ms)
     hub->parts.policy->draining = true;
     timer_after(hub->drain_timer, within_ms);
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
-        if (!session->match) {
-            session_leave(session, REASON_SHUTDOWN);
-            hub_dispatch(hub);
-        }
+        if (!session->match && !session->on_errand && !session->bridge)
+            see_off(session);
     hub_end_if_drained(hub);
+}
+
+static bool is_drained(const struct hub *hub)
+{
+    return lobby_counts(hub->lobby).matches == 0 && hub->errands.count == 0;
 }
 
 void hub_end_if_drained(struct hub *hub)
 {
-    if (hub->parts.policy->draining && lobby_counts(hub->lobby).matches == 0)
+    if (hub->parts.policy->draining && is_drained(hub))
         timer_after(hub->drain_timer, 0);
 }
 
 void hub_on_drained(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
     struct hub *hub = argument;
+    struct session *session;
 
-    log_info("%s: stopping",
-             lobby_counts(hub->lobby).matches == 0 ? "drained" : "the drain's time is up");
+    log_info("%s: stopping", is_drained(hub) ? "drained" : "the drain's time is up");
+    for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
+        session_evacuate(session);
     event_base_loopbreak(hub->parts.loop);
 }

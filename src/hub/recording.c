@@ -13,7 +13,7 @@ static struct match_summary summarize(const struct match *match)
         .map = bytes_of(match->push ? map_push_map(match->push)->name : "")};
 
     for (enum side side = HOST; side < SIDES; side++) {
-        summary.players[side].protocol = (uint8_t)match->sessions[side]->protocol;
+        summary.players[side].protocol = (uint8_t)session_players_protocol(match->sessions[side]);
         summary.players[side].name = bytes_of(game->players[side].name);
     }
     return summary;
@@ -21,8 +21,8 @@ static struct match_summary summarize(const struct match *match)
 
 bool match_record(struct match *match)
 {
-    if (match->recording)
-        return true;
+    if (match->recording || match->carried)
+        return !match->carried;
 
     struct match_summary summary = summarize(match);
     match->recording = recording_open(match->hub->parts.recorder, &summary, match->key,
@@ -36,13 +36,14 @@ bool match_record(struct match *match)
     return true;
 }
 
-/* NULL unless both its players are in it. */
+/* NULL unless it is this node's own, and both its players are in it. */
 static struct match *find_match(const struct hub *hub, uint32_t game_id)
 {
     struct match *match;
 
     for (uint32_t cursor = 0; game_id != 0 && (match = handle_next(&hub->matches, &cursor));)
-        if (match->record.game.id == game_id && match->sessions[HOST] && match->sessions[GUEST])
+        if (match->record.game.id == game_id && !match->carried && match->sessions[HOST] &&
+            match->sessions[GUEST])
             return match;
     return NULL;
 }

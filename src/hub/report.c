@@ -30,7 +30,7 @@ void session_describe(const struct session *session, struct player_info *info)
                                  .peer = session->peer,
                                  .door = session->door,
                                  .name = lobby_name_of(lobby, session->player),
-                                 .protocol = session->protocol,
+                                 .protocol = session_players_protocol(session),
                                  .away = !session->connection};
     info->has_game = lobby_game_of(lobby, session->player, &info->game);
     info->ready = session->match && info->game.players[session->side].ready;
@@ -74,9 +74,4 @@ bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info
 bool hub_next_game(const struct hub *hub, uint32_t *cursor, struct game_info *info)
 {
     return lobby_next_game(hub->lobby, cursor, info);
-}
-
-const struct cluster_view *hub_cluster(const struct hub *hub)
-{
-    return hub->cluster;
 }

@@ -1,6 +1,6 @@
 /* The table of what each packet from a player does and costs, and how a refusal is worded. */
 #include "base/text.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 /* Protocol 0 has few refusals, so others become the nearest that the game acts on. */
 static enum packet_type refusal_in_protocol_0(enum packet_type request, enum refusal refusal)
@@ -23,6 +23,15 @@ static enum packet_type refusal_in_protocol_0(enum packet_type request, enum ref
     if (exact[refusal] != 0)
         return exact[refusal];
     return request == PACKET_LOGIN ? PACKET_SERVER_FULL : PACKET_INVALID_GAME;
+}
+
+enum packet_type request_for(enum game_kind kind)
+{
+    static const enum packet_type requests[] = {[GAME_PUBLIC] = PACKET_JOIN,
+                                                [GAME_PRIVATE] = PACKET_JOIN_PRIVATE,
+                                                [GAME_QUICK] = PACKET_QUICK_MATCH};
+
+    return requests[kind];
 }
 
 struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum refusal refusal,
@@ -194,7 +203,7 @@ static uint64_t charge(struct connection *connection, enum cost cost)
 static bool is_held_back(const struct session *session, uint16_t type)
 {
     return session && type != PACKET_KEEP_ALIVE && type != PACKET_ACK &&
-           lobby_is_pending(session->hub->lobby, session->player);
+           (session->on_errand || lobby_is_pending(session->hub->lobby, session->player));
 }
 
 enum outcome request_handle(struct connection *connection, const struct frame *frame)
@@ -202,6 +211,8 @@ enum outcome request_handle(struct connection *connection, const struct frame *f
     const struct request *request = find_request(connection->session, frame->type);
     struct packet packet = {.type = frame->type};
 
+    if (connection->session && connection->session->bridge)
+        return bridge_handle(connection, frame);
     if (!request)
         return HANDLED;
     if (request->handle != unknown_request && !packet_decode(frame, &packet)) {

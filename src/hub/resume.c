@@ -1,13 +1,10 @@
 /* Acknowledgements, going away and coming back. See "Resuming" in docs/protocol-2.md. */
-#include <openssl/crypto.h>
 
 #include "base/log.h"
 #include "base/timer.h"
 #include "hub/internal.h"
-#include "wire/cursor.h"
 
 enum {
-    TOKEN_SIZE = sizeof(handle) + RESUME_SECRET_SIZE,
     KEEP_ALIVES_PER_TIMEOUT = 4,
     LONGEST_KEEP_ALIVE_MS = 5000,
 };
@@ -16,25 +13,23 @@ void session_welcome(struct session *session)
 {
     const struct hub_settings *settings = &session->hub->settings;
     uint64_t timeout_ms = MIN(settings->idle_timeout_ms, settings->match_timeout_ms);
-    uint8_t token[TOKEN_SIZE];
-    struct writer writer = {token, sizeof token, 0};
-
-    if (session_can_resume(session)) {
-        write_number(&writer, session->self, sizeof(handle));
-        write_bytes(&writer, (struct bytes){session->secret, sizeof session->secret});
-    }
-
+    uint8_t token[RESUME_TOKEN_SIZE];
     struct packet welcome = {
         .type = PACKET_WELCOME,
         .welcome = {.capabilities = session->capabilities,
-                    .name = bytes_of(lobby_name_of(session->hub->lobby, session->player)),
-                    .token = {token, writer.size},
+                    .name = session_name(session),
+                    .token =
+                        session_can_resume(session) ? session_token(session, token) : bytes_of(""),
                     .received = session->journal.received,
                     .grace_ms = (uint32_t)MIN(settings->grace_ms, UINT32_MAX),
                     .keep_alive_ms = (uint32_t)MIN(howmany(timeout_ms, KEEP_ALIVES_PER_TIMEOUT),
                                                    LONGEST_KEEP_ALIVE_MS)},
     };
-    session_send(session, &welcome);
+
+    connection_send(session->connection, &welcome);
+    connection_write(session->connection, buffer_bytes(&session->journal.kept));
+    if (!session_can_resume(session))
+        journal_clear(&session->journal);
 }
 
 /* Acknowledgements */
@@ -99,21 +94,25 @@ bool session_survives(const struct session *session, enum reason reason)
                        reason == REASON_STALLED || reason == REASON_TLS_FAILED ||
                        reason == REASON_IDLE_TIMEOUT || reason == REASON_MATCH_TIMEOUT;
 
-    return link_failed && session_can_resume(session);
-}
-
-static void tell_opponent(const struct session *session, enum packet_type type)
-{
-    struct session *opponent = session_opponent(session);
-
-    if (opponent && opponent->protocol == PROTOCOL_2)
-        session_reply(opponent, type);
+    return (link_failed || reason == REASON_MOVED) && session_can_resume(session) &&
+           session->admitted;
 }
 
 static void count_drop(struct session *session)
 {
     if (session->match)
         session->match->record.links[session->side].drops++;
+}
+
+void session_tell_absence(struct session *session, bool away)
+{
+    struct session *opponent = session_opponent(session);
+
+    if (away)
+        count_drop(session);
+    session_record(session, away ? ENTRY_AWAY : ENTRY_BACK, bytes_of(""));
+    if (opponent && opponent->protocol == PROTOCOL_2)
+        session_reply(opponent, away ? PACKET_OPPONENT_AWAY : PACKET_OPPONENT_BACK);
 }
 
 void session_keep_place(struct session *session)
@@ -142,31 +141,18 @@ void session_go_away(struct session *session)
     struct hub *hub = session->hub;
 
     hub->stats.away++;
-    count_drop(session);
     session->grace_timer = evtimer_new(hub->parts.loop, on_grace_over, session);
     if (!session->grace_timer) {
         session_end(session, REASON_NO_MEMORY);
         return;
     }
     timer_after(session->grace_timer, hub->settings.grace_ms);
-    session_record(session, ENTRY_AWAY, bytes_of(""));
-    tell_opponent(session, PACKET_OPPONENT_AWAY);
-    lobby_set_away(hub_lobby(hub), session->player, true);
+    session_tell_absence(session, true);
+    session_update_search(session);
     session_on_progress(session);
 }
 
 /* Coming back */
-
-static struct session *find_by_token(const struct hub *hub, struct bytes token)
-{
-    struct reader reader = {token, false};
-    struct session *session = handle_get(&hub->sessions, read_number(&reader, sizeof(handle)));
-
-    if (token.size != TOKEN_SIZE || !session_can_resume(session))
-        return NULL;
-    return CRYPTO_memcmp(reader.rest.data, session->secret, sizeof session->secret) == 0 ? session
-                                                                                         : NULL;
-}
 
 static void end_absence(struct session *session)
 {
@@ -174,16 +160,14 @@ static void end_absence(struct session *session)
     event_free(session->grace_timer);
     session->grace_timer = NULL;
     session_release_place(session);
-    session_record(session, ENTRY_BACK, bytes_of(""));
-    tell_opponent(session, PACKET_OPPONENT_BACK);
-    lobby_set_away(hub_lobby(session->hub), session->player, false);
+    session->sent_on = false;
+    session_tell_absence(session, false);
 }
 
-enum refusal session_resume(struct connection *connection, struct bytes token, uint32_t received)
+enum refusal session_take_back(struct session *session, struct connection *connection,
+                               uint32_t received)
 {
-    struct session *session = find_by_token(connection->hub, token);
-
-    if (!session || !journal_confirm(&session->journal, received))
+    if (!journal_confirm(&session->journal, received))
         return REFUSED_NO_SESSION;
     if (session->connection) {
         count_drop(session);
@@ -194,7 +178,7 @@ enum refusal session_resume(struct connection *connection, struct bytes token, u
     session_attach(session, connection);
     log_activity("resumes", "%s resumed", session_label(session).text);
     session_welcome(session);
-    connection_write(connection, buffer_bytes(&session->journal.kept));
+    session_update_search(session);
 
     /* The last Ack may have been lost, and the player's window may be shut without it. */
     session->journal.bytes_since_ack = JOURNAL_ACK_EVERY;

@@ -4,21 +4,19 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/random.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "hub/internal.h"
+#include "hub/nodes.h"
 
 /* Beside a part of a download, this much is a fraction of a second of datagrams. */
 #define LOSSY_BYTES (128 * KIB)
 
 struct label session_label(const struct session *session)
 {
-    struct bytes name = bytes_of(lobby_name_of(session->hub->lobby, session->player));
     struct label label;
 
     snprintf(label.text, sizeof label.text, "player %" PRIu64 " %s from %s", session->number,
-             text_quote(name).text, address_format(&session->peer).text);
+             text_quote(session_name(session)).text, address_format(&session->peer).text);
     return label;
 }
 
@@ -27,6 +25,7 @@ static void session_free(struct session *session)
     if (session->self != NO_HANDLE)
         handle_remove(&session->hub->sessions, session->self);
     event_discard(session->grace_timer);
+    bridge_free(session->bridge);
     session_release_place(session);
     journal_clear(&session->journal);
     free(session);
@@ -41,7 +40,7 @@ void session_attach(struct session *session, struct connection *connection)
 }
 
 enum refusal session_open(struct connection *connection, const struct session *draft,
-                          struct bytes name, struct list_filter filter)
+                          struct lobby_login *login)
 {
     struct hub *hub = connection->hub;
     struct session *session = malloc(sizeof *session);
@@ -54,17 +53,22 @@ enum refusal session_open(struct connection *connection, const struct session *d
     session->self = handle_add(&hub->sessions, session);
     session->number = connection->number;
     session->opened_ms = connection->opened_ms;
-    if (session_can_resume(session))
-        random_fill(session->secret, sizeof session->secret);
-
-    struct lobby_login login = {name, session->self, session->number, filter};
+    login->owner = session->self;
+    login->number = session->number;
     if (session->self != NO_HANDLE)
-        refusal = lobby_login(hub_lobby(hub), &login, &session->player);
+        refusal = lobby_login(hub_lobby(hub), login, &session->player);
     if (refusal)
         session_free(session);
     else
         session_attach(session, connection);
     return refusal;
+}
+
+void session_discard(struct session *session)
+{
+    session->connection->session = NULL;
+    lobby_logout(session->hub->lobby, session->player, REASON_LEFT);
+    session_free(session);
 }
 
 static void say_goodbye(struct session *session, enum reason reason)
@@ -87,6 +91,7 @@ void session_end(struct session *session, enum reason reason)
 {
     struct hub *hub = session->hub;
     struct match *match = session->match;
+    bool logs_out = session->admitted && !session->bridge && reason != REASON_MOVED;
     struct player_info player;
     char name[LOBBY_NAME_SIZE];
 
@@ -98,10 +103,18 @@ void session_end(struct session *session, enum reason reason)
         match->sessions[session->side] = NULL;
     }
     say_goodbye(session, reason);
+    session_release_name(session);
     lobby_logout(hub_lobby(hub), session->player, reason);
     session_free(session);
     hub_dispatch(hub);
-    hub_report(hub, &(struct happening){LOGGED_OUT, .player = &player, .reason = reason});
+    if (logs_out)
+        hub_report(hub, &(struct happening){LOGGED_OUT, .player = &player, .reason = reason});
+}
+
+void session_update_search(const struct session *session)
+{
+    lobby_set_away(hub_lobby(session->hub), session->player,
+                   !session->connection || !session->admitted || session->on_errand);
 }
 
 struct session *session_opponent(const struct session *session)
@@ -119,14 +132,15 @@ size_t session_backlog(const struct session *session)
 /* News that piled up for a slow reader would hold up the Data behind it. */
 static bool is_backed_up(const struct session *session)
 {
-    return !session->connection || stream_is_blocked(session->connection->stream) ||
+    return !session->connection || session->on_errand ||
+           stream_is_blocked(session->connection->stream) ||
            session_backlog(session) >= CONGESTED_BYTES;
 }
 
 /* A packet that is lost for lack of memory leaves a gap, so the session must not go on. */
 static void forfeit(struct session *session)
 {
-    session->capabilities &= ~(uint32_t)CAN_RESUME;
+    session->capabilities &= ~(uint32_t)(CAN_RESUME | CAN_MOVE);
     journal_clear(&session->journal);
     if (session->connection)
         stream_abandon(session->connection->stream, REASON_NO_MEMORY);
@@ -138,7 +152,7 @@ static void send_numbered(struct session *session, const struct packet *packet)
 
     if (bytes.size == 0)
         forfeit(session);
-    if (!session->connection)
+    if (!session->connection || !session->admitted)
         return;
     connection_write(session->connection, bytes);
     if (session->stuck_ms == 0 && session->journal.kept.size >= CONGESTED_BYTES) {
@@ -149,9 +163,9 @@ static void send_numbered(struct session *session, const struct packet *packet)
 
 void session_send(struct session *session, const struct packet *packet)
 {
-    if (session_can_resume(session) && packet_is_numbered(packet->type))
+    if ((session_can_resume(session) || !session->admitted) && packet_is_numbered(packet->type))
         send_numbered(session, packet);
-    else if (session->connection)
+    else if (session->connection && session->admitted)
         connection_send(session->connection, packet);
     if (is_backed_up(session))
         lobby_set_backed_up(session->hub->lobby, session->player, true);

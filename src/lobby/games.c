@@ -11,6 +11,11 @@ struct game *game_find(const struct lobby *lobby, uint32_t id)
     return game;
 }
 
+static bool is_elsewhere(const struct game *game)
+{
+    return game->players[HOST]->standing == MIRRORED;
+}
+
 void game_describe(const struct game *game, struct game_info *info)
 {
     *info = (struct game_info){.id = game->id,
@@ -18,6 +23,8 @@ void game_describe(const struct game *game, struct game_info *info)
                                .kind = game->kind,
                                .state = game->state,
                                .invite = game->invite,
+                               .elsewhere = is_elsewhere(game),
+                               .node = game->players[HOST]->node,
                                .created = game->created,
                                .started = game->started};
     for (enum side side = HOST; side < SIDES && game->players[side]; side++) {
@@ -49,6 +56,8 @@ static void unseat(struct game *game, enum side side)
 
 void game_free(struct lobby *lobby, struct game *game)
 {
+    if (game->players[HOST])
+        offer_changed(lobby, game->players[HOST]);
     unseat(game, HOST);
     unseat(game, GUEST);
     if (HASH_ADDED(by_id, game))
@@ -83,19 +92,19 @@ static bool add_to_tables(struct lobby *lobby, struct game *game)
 {
     game->self = handle_add(&lobby->games, game);
     HASH_ADD(by_id, lobby->games_by_id, id, sizeof game->id, game);
-    if (game->kind == GAME_PRIVATE)
+    if (game->invite != NO_INVITE)
         HASH_ADD(by_invite, lobby->games_by_invite, invite, sizeof game->invite, game);
     return game->self != NO_HANDLE && HASH_ADDED(by_id, game) &&
-           (game->kind != GAME_PRIVATE || HASH_ADDED(by_invite, game));
+           (game->invite == NO_INVITE || HASH_ADDED(by_invite, game));
 }
 
-/* `draft` has the scenario, the kind and the invite. */
 static enum refusal game_new(struct lobby *lobby, struct player *host, struct game draft)
 {
-    draft.id = find_by_invite(lobby, draft.invite) ? 0 : unused_id(lobby);
-    draft.created = lobby->now.unix_time;
-    if (draft.id == 0)
+    if (find_by_invite(lobby, draft.invite) || game_find(lobby, draft.id))
         return REFUSED_TOO_OFTEN;
+    if (draft.id == 0 && (draft.id = unused_id(lobby)) == 0)
+        return REFUSED_TOO_OFTEN;
+    draft.created = lobby->now.unix_time;
 
     struct game *game = malloc(sizeof *game);
     if (!game)
@@ -109,9 +118,18 @@ static enum refusal game_new(struct lobby *lobby, struct player *host, struct ga
     return NOT_REFUSED;
 }
 
-static bool is_free(const struct player *player)
+enum refusal game_open(struct lobby *lobby, struct player *host, struct game draft)
 {
-    return !player->game && !player->search;
+    enum refusal refusal = game_new(lobby, host, draft);
+
+    if (refusal)
+        return refusal;
+    if (host->standing != MIRRORED)
+        lobby_emit(lobby, LOBBY_ANNOUNCED, host, host->game);
+    if (draft.kind == GAME_PUBLIC)
+        news_game_opened(lobby, host->game);
+    offer_changed(lobby, host);
+    return NOT_REFUSED;
 }
 
 enum refusal lobby_announce(struct lobby *lobby, player_id host, uint16_t scenario, uint64_t invite)
@@ -120,14 +138,8 @@ enum refusal lobby_announce(struct lobby *lobby, player_id host, uint16_t scenar
     struct game draft = {.scenario = scenario,
                          .kind = invite == NO_INVITE ? GAME_PUBLIC : GAME_PRIVATE,
                          .invite = invite};
-    enum refusal refusal = is_free(player) ? game_new(lobby, player, draft) : REFUSED_HAS_GAME;
 
-    if (refusal)
-        return refusal;
-    lobby_emit(lobby, LOBBY_ANNOUNCED, player, player->game);
-    if (draft.kind == GAME_PUBLIC)
-        news_game_opened(lobby, player->game);
-    return NOT_REFUSED;
+    return player_is_free(player) ? game_open(lobby, player, draft) : REFUSED_HAS_GAME;
 }
 
 /* Every way to pair two players ends here. */
@@ -138,13 +150,12 @@ static void pair(struct lobby *lobby, struct game *game, struct player *guest)
     lobby_emit(lobby, LOBBY_SEATS_WANTED, NULL, game);
 }
 
-/* A game that was made for this pair goes with it. */
 static void unpair(struct lobby *lobby, struct game *game, enum refusal refusal)
 {
     lobby_emit(lobby, LOBBY_JOIN_FAILED, game->players[GUEST], game)->refusal = refusal;
     unseat(game, GUEST);
     game->state = GAME_OPEN;
-    if (game->kind == GAME_QUICK) {
+    if (game_is_for_pair(game)) {
         lobby_emit(lobby, LOBBY_JOIN_FAILED, game->players[HOST], game)->refusal = refusal;
         game_free(lobby, game);
     }
@@ -161,10 +172,33 @@ enum refusal game_for_pair(struct lobby *lobby, struct player *host, struct play
     return refusal;
 }
 
+enum refusal lobby_carry(struct lobby *lobby, player_id host_id, player_id guest_id,
+                         const struct game_info *game)
+{
+    struct player *host = player_get(lobby, host_id);
+    struct player *guest = player_get(lobby, guest_id);
+    struct game draft = {
+        .id = game->id, .scenario = game->scenario, .kind = game->kind, .carried = true};
+    const struct game *offered = game_find(lobby, game->id);
+
+    if (guest->game)
+        return REFUSED_HAS_GAME;
+    if (offered && is_elsewhere(offered))
+        mirror_forget(lobby, offered->players[HOST]);
+    if (game_new(lobby, host, draft) != NOT_REFUSED)
+        return REFUSED_NO_ROOM;
+    if (guest->search)
+        search_end(lobby, guest);
+    pair(lobby, host->game, guest);
+    return NOT_REFUSED;
+}
+
 static enum refusal join(struct lobby *lobby, struct player *guest, struct game *game)
 {
-    if (!is_free(guest))
+    if (!player_is_free(guest))
         return REFUSED_HAS_GAME;
+    if (game && is_elsewhere(game))
+        return REFUSED_NO_SUCH_GAME;
     if (!game || game->state != GAME_OPEN) {
         news_hurry(lobby, guest);
         return game ? REFUSED_GAME_FULL : REFUSED_NO_SUCH_GAME;
@@ -204,6 +238,8 @@ bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id, bool has_map)
     game->started = lobby->now.unix_time;
     game->players[HOST]->lacks_map = game->players[GUEST]->lacks_map = has_map;
     lobby->matches++;
+    lobby->carried += game->carried;
+    offer_changed(lobby, game->players[HOST]);
     lobby_emit(lobby, LOBBY_MATCH_BEGAN, NULL, game);
     if (game->listed)
         news_game_closed(lobby, game);
@@ -223,9 +259,10 @@ static bool is_playing(const struct player *player)
     return player->game && player->game->state == GAME_PLAYING;
 }
 
+/* The host of a carried match is the other node's concern. */
 static void start_if_ready(struct lobby *lobby, const struct game *game)
 {
-    for (enum side side = HOST; side < SIDES; side++)
+    for (enum side side = game->carried ? GUEST : HOST; side < SIDES; side++)
         if (!game->players[side]->ready || game->players[side]->lacks_map)
             return;
     lobby_emit(lobby, LOBBY_MATCH_READY, NULL, game);
@@ -260,6 +297,7 @@ static void end_match(struct lobby *lobby, struct game *game, enum side by, enum
     event->ended_by = by;
     event->reason = reason;
     lobby->matches--;
+    lobby->carried -= game->carried;
     news_hurry(lobby, game->players[HOST]);
     news_hurry(lobby, game->players[GUEST]);
     game_free(lobby, game);
@@ -274,7 +312,7 @@ void game_abandon(struct lobby *lobby, struct player *player, enum reason reason
         end_match(lobby, game, side, reason);
         return;
     }
-    bool only_unpaired = side == GUEST || game->kind == GAME_QUICK;
+    bool only_unpaired = side == GUEST || game_is_for_pair(game);
 
     if (game->state == GAME_SEATING) {
         unpair(lobby, game, REFUSED_NO_SUCH_GAME);
@@ -290,7 +328,7 @@ enum refusal lobby_leave(struct lobby *lobby, player_id id, enum reason reason)
 {
     struct player *player = player_get(lobby, id);
 
-    if (is_free(player))
+    if (player_is_free(player))
         return REFUSED_NO_GAME;
     if (player->search)
         search_end(lobby, player);
@@ -322,7 +360,11 @@ bool lobby_joinable(const struct lobby *lobby, uint32_t game_id, uint64_t invite
 
 bool lobby_next_game(const struct lobby *lobby, uint32_t *cursor, struct game_info *info)
 {
-    const struct game *game = handle_next(&lobby->games, cursor);
+    const struct game *game;
+
+    do
+        game = handle_next(&lobby->games, cursor);
+    while (game && is_elsewhere(game));
 
     if (game)
         game_describe(game, info);

@@ -20,11 +20,21 @@ struct view {
     bool backed_up;
 };
 
+enum standing {
+    PENDING,
+    ADMITTED,
+    STAND_IN, /* for a player of another node, in a match */
+    MIRRORED, /* only an offer of another node */
+};
+
 struct player {
     player_id id;
     handle owner;
     uint64_t number;
-    bool admitted;
+    enum standing standing;
+    uint8_t node;       /* if mirrored */
+    bool offered;       /* as far as other nodes know */
+    bool offer_changed; /* since they were told */
     bool ready;
     bool lacks_map;
     struct game *game;
@@ -32,6 +42,7 @@ struct player {
     struct view view;
     TAILQ_ENTRY(player) in_audience;
     TAILQ_ENTRY(player) in_urgent;
+    TAILQ_ENTRY(player) in_changed;
     UT_hash_handle by_name;
     char name[];
 };
@@ -54,6 +65,7 @@ struct game {
     int64_t started;
     struct player *players[SIDES];
     bool listed;
+    bool carried; /* its host is on another node */
     uint64_t seen_in_visit;
     TAILQ_ENTRY(game) on_shelf[SHELF_KINDS];
     UT_hash_handle by_id;
@@ -71,6 +83,7 @@ struct news {
     TAILQ_HEAD(, player) audience; /* everybody admitted, the longest unvisited first */
     TAILQ_HEAD(, player) urgent;
     uint32_t audience_size;
+    uint32_t players_elsewhere;
     uint64_t version;
     uint64_t visits;
     uint32_t unvisited; /* visits until everybody has heard of the last change */
@@ -84,9 +97,17 @@ struct searches {
     RB_HEAD(by_rating, search) by_rating;
     RB_HEAD(by_age, search) by_age;
     RB_HEAD(by_due, search) by_due;
+    TAILQ_HEAD(, search) resting; /* mirrored, and passed over for now; the first to wake first */
     uint64_t begun;
     uint32_t count;
     uint64_t retry_ms;
+};
+
+struct offers {
+    bool shared;
+    TAILQ_HEAD(, player) changed;
+    struct mirror *mirrors;
+    uint32_t mirrored_games;
 };
 
 /* One visit can replace a whole view. A command queues far fewer events than that. */
@@ -103,7 +124,9 @@ struct lobby {
     struct game *games_by_id;
     struct game *games_by_invite;
     uint32_t matches;
+    uint32_t carried;
     struct searches searches;
+    struct offers offers;
     struct news news;
     uint32_t events_queued;
     uint32_t events_taken;
@@ -116,7 +139,13 @@ struct lobby_event *lobby_emit(struct lobby *lobby, enum lobby_event_kind kind,
 
 /* players.c */
 struct player *player_get(const struct lobby *lobby, player_id id);
+struct player *player_new(struct lobby *lobby, struct bytes name, enum standing standing);
 void player_free(struct lobby *lobby, struct player *player);
+
+static inline bool player_is_free(const struct player *player)
+{
+    return !player->game && !player->search;
+}
 
 /* games.c */
 struct game *game_find(const struct lobby *lobby, uint32_t id);
@@ -124,19 +153,43 @@ void game_describe(const struct game *game, struct game_info *info);
 void game_abandon(struct lobby *lobby, struct player *player, enum reason reason);
 void game_free(struct lobby *lobby, struct game *game);
 
+/* `draft` has the scenario, the kind and the invite, and an id if the game is another node's. */
+enum refusal game_open(struct lobby *lobby, struct player *host, struct game draft);
+
 /* Makes an unlisted game for two free players. Fails with REFUSED_TOO_OFTEN or REFUSED_NO_ROOM. */
 enum refusal game_for_pair(struct lobby *lobby, struct player *host, struct player *guest,
                            uint16_t scenario);
 
+/* Whether it was made for its two players, and goes if either does. */
+static inline bool game_is_for_pair(const struct game *game)
+{
+    return game->kind == GAME_QUICK || game->carried;
+}
+
 /* search.c */
 void search_end(struct lobby *lobby, struct player *player);
 
-/* Pairs two who fit by now. False if there are none. */
+/* False if it is paused. */
+bool search_describe(const struct lobby *lobby, const struct search *search, struct offer *offer);
+
+/* Deals with two who fit by now. False if there are none. */
 bool search_step(struct lobby *lobby);
 uint64_t search_deadline(const struct lobby *lobby);
 
+/* offers.c */
+void offer_changed(struct lobby *lobby, struct player *player);
+void offer_withdraw(struct lobby *lobby, struct player *player); /* of a player who logs out */
+
+/* Reports one changed offer. False if there is none. */
+bool offers_step(struct lobby *lobby);
+
+/* mirror.c */
+void mirror_forget(struct lobby *lobby, const struct player *player);
+void mirrors_clear(struct lobby *lobby);
+
 /* news.c */
 void news_init(struct news *news);
+bool news_assume_known(struct lobby *lobby, struct player *player, const struct known_games *known);
 void news_player_arrived(struct lobby *lobby, struct player *player);
 void news_player_left(struct lobby *lobby, struct player *player);
 

@@ -13,6 +13,8 @@ struct lobby *lobby_new(const struct lobby_config *config)
     lobby->config = *config;
     lobby_set_limits(lobby, config->limits);
     news_init(&lobby->news);
+    TAILQ_INIT(&lobby->searches.resting);
+    TAILQ_INIT(&lobby->offers.changed);
     return lobby;
 }
 
@@ -22,6 +24,8 @@ void lobby_free(struct lobby *lobby)
 
     if (!lobby)
         return;
+    lobby->offers.shared = false;
+    mirrors_clear(lobby);
     for (uint32_t cursor = 0; (object = handle_next(&lobby->games, &cursor));)
         game_free(lobby, object);
     for (uint32_t cursor = 0; (object = handle_next(&lobby->players, &cursor));)
@@ -59,7 +63,7 @@ bool lobby_next_event(struct lobby *lobby, struct lobby_event *event)
 {
     while (lobby->events_taken == lobby->events_queued) {
         lobby->events_taken = lobby->events_queued = 0;
-        if (!search_step(lobby) && !news_step(lobby))
+        if (!search_step(lobby) && !offers_step(lobby) && !news_step(lobby))
             return false;
     }
     *event = lobby->events[lobby->events_taken++];
@@ -77,7 +81,9 @@ uint64_t lobby_deadline(const struct lobby *lobby)
 struct lobby_counts lobby_counts(const struct lobby *lobby)
 {
     return (struct lobby_counts){.players = lobby->news.audience_size,
-                                 .open_games = lobby->games.count - lobby->matches,
+                                 .open_games = lobby->games.count - lobby->matches -
+                                               lobby->offers.mirrored_games,
                                  .matches = lobby->matches,
+                                 .carried = lobby->carried,
                                  .searches = lobby->searches.count};
 }

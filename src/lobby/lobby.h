@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/handle.h"
 #include "base/invite.h"
+#include "base/offer.h"
 #include "base/reason.h"
 #include "base/refusal.h"
 #include "base/siphash.h"
@@ -20,6 +21,7 @@ enum {
     LOBBY_SMALL = 128, /* up to this many players, everybody hears of every change at once */
     LOBBY_MAX_VIEW = 512,
     LOBBY_MAX_BUILD = 64,
+    LOBBY_MAX_MIRRORED = 1000000, /* offers of other nodes */
 };
 
 enum side {
@@ -80,6 +82,8 @@ struct game_info {
     enum game_kind kind;
     enum game_state state;
     uint64_t invite;
+    bool elsewhere; /* it is an offer of another node: */
+    uint8_t node;
     int64_t created;
     int64_t started;
     int64_t ended;
@@ -99,6 +103,8 @@ enum lobby_event_kind {
     LOBBY_GAME_ADDED,
     LOBBY_GAME_REMOVED, /* only the game's id is set */
     LOBBY_JOIN_FAILED,
+    LOBBY_PAIRED_ELSEWHERE, /* the search, now paused, fits one on `game.node` */
+    LOBBY_OFFER_CHANGED,    /* only after lobby_share_offers(); the player may have logged out */
 
     /* About a match. */
     LOBBY_SEATS_WANTED, /* answer with lobby_seats_opened() or lobby_seats_refused() */
@@ -131,11 +137,18 @@ uint64_t lobby_deadline(const struct lobby *lobby);
 
 /* Players. Every player_id passed in is that of a player who has not logged out. */
 
+struct known_games {
+    uint16_t count;
+    uint32_t ids[LOBBY_MAX_VIEW];
+};
+
 struct lobby_login {
     struct bytes name;
     handle owner;    /* the caller's handle for this player, which events carry */
     uint64_t number; /* what operators know the player by */
     struct list_filter filter;
+    const struct known_games *known; /* by a player who moves here, or NULL */
+    bool stand_in; /* for a player of another node: holds no name, and is never admitted */
 };
 
 /*
@@ -178,18 +191,11 @@ enum refusal lobby_announce(struct lobby *lobby, player_id host, uint16_t scenar
 enum refusal lobby_join(struct lobby *lobby, player_id guest, uint32_t game_id);
 enum refusal lobby_join_private(struct lobby *lobby, player_id guest, uint64_t invite);
 
-struct lobby_search {
-    uint16_t scenario;
-    struct bytes build;
-    bool rated;
-    uint32_t rating;
-};
-
 /*
  * Quick match. Queues LOBBY_SEATS_WANTED as soon as two fit; both are then pending.
  * Fails with REFUSED_BAD_VALUE or REFUSED_NO_ROOM.
  */
-enum refusal lobby_search(struct lobby *lobby, player_id id, const struct lobby_search *wish);
+enum refusal lobby_search(struct lobby *lobby, player_id id, const struct offer *wish);
 
 /* Begins the match. False if one of the players has left since the seats were asked for. */
 bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id, bool has_map);
@@ -205,12 +211,38 @@ void lobby_have_map(struct lobby *lobby, player_id id);
 /* Ends the player's search or game. Fails with REFUSED_NO_GAME. */
 enum refusal lobby_leave(struct lobby *lobby, player_id id, enum reason reason);
 
-/* Questions */
+/* Other nodes. Their offers are mirrored here: listed and searched, but taken up only there. */
+
+void lobby_share_offers(struct lobby *lobby);
+void lobby_set_players_elsewhere(struct lobby *lobby, uint32_t count);
+
+/* Replaces the offer with that key. One that is invalid, or finds no room, counts as OFFER_NONE. */
+void lobby_mirror(struct lobby *lobby, uint8_t node, const struct offer *offer);
+
+/* The second forgets every offer that has not been mirrored again since the first. */
+void lobby_doubt_offers(struct lobby *lobby, uint8_t node);
+void lobby_forget_doubted(struct lobby *lobby, uint8_t node);
+
+/*
+ * This node's copy of a match that has begun on another, which `host` stands in for. It ends the
+ * guest's search and queues LOBBY_SEATS_WANTED. `game` has the id, the scenario and the kind.
+ * Fails with REFUSED_HAS_GAME or REFUSED_NO_ROOM.
+ */
+enum refusal lobby_carry(struct lobby *lobby, player_id host, player_id guest,
+                         const struct game_info *game);
+
+/* Describes any open game or search. True if it can be taken up just now. */
+bool lobby_offer_of(const struct lobby *lobby, player_id id, struct offer *offer);
+struct list_filter lobby_view_of(const struct lobby *lobby, player_id id,
+                                 struct known_games *known);
+
+/* Questions. They are about this node's own players and games, but for lobby_joinable(). */
 
 struct lobby_counts {
     uint32_t players;
     uint32_t open_games;
     uint32_t matches;
+    uint32_t carried; /* of the matches */
     uint32_t searches;
 };
 
@@ -219,6 +251,9 @@ bool lobby_is_full(const struct lobby *lobby);
 
 /* Whether a login or join awaits its answer. The player's next request should wait too. */
 bool lobby_is_pending(const struct lobby *lobby, player_id id);
+
+/* Whether the player has neither a game nor a search. */
+bool lobby_is_free(const struct lobby *lobby, player_id id);
 
 const char *lobby_name_of(const struct lobby *lobby, player_id id);
 

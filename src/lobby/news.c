@@ -23,9 +23,14 @@ void news_init(struct news *news)
     TAILQ_INIT(&news->urgent);
 }
 
+static uint32_t player_count(const struct lobby *lobby)
+{
+    return lobby->news.audience_size + lobby->news.players_elsewhere;
+}
+
 static bool is_small(const struct lobby *lobby)
 {
-    return lobby->news.audience_size <= LOBBY_SMALL;
+    return player_count(lobby) <= LOBBY_SMALL;
 }
 
 /* Shelves */
@@ -89,6 +94,24 @@ static void view_remove(struct view *view, uint32_t game_id)
             view->games[i] = view->games[--view->count];
             return;
         }
+}
+
+bool news_assume_known(struct lobby *lobby, struct player *player, const struct known_games *known)
+{
+    player->view.version = lobby->news.version - 1;
+    for (size_t i = 0; i < known->count; i++)
+        if (!view_add(&player->view, known->ids[i]))
+            return false;
+    return true;
+}
+
+struct list_filter lobby_view_of(const struct lobby *lobby, player_id id, struct known_games *known)
+{
+    const struct view *view = &player_get(lobby, id)->view;
+
+    for (known->count = 0; known->count < view->count; known->count++)
+        known->ids[known->count] = view->games[known->count];
+    return view->filter;
 }
 
 static void tell_removed(struct lobby *lobby, const struct player *player, uint32_t game_id)
@@ -156,8 +179,8 @@ static void visit(struct lobby *lobby, struct player *player, bool with_count)
 
     if (view->backed_up || (playing && !is_small(lobby)))
         return;
-    if (with_count && view->player_count != news->audience_size) {
-        view->player_count = news->audience_size;
+    if (with_count && view->player_count != player_count(lobby)) {
+        view->player_count = player_count(lobby);
         lobby_emit(lobby, LOBBY_PLAYER_COUNT, player, NULL)->player_count = view->player_count;
     }
     if (view->version != news->version) {
@@ -180,7 +203,7 @@ static void visit_out_of_turn(struct lobby *lobby, struct player *player)
     TAILQ_REMOVE(&news->urgent, player, in_urgent);
     player->view.urgent = false;
     visit(lobby, player, is_small(lobby) || player->view.player_count == 0);
-    if (player->view.player_count != news->audience_size)
+    if (player->view.player_count != player_count(lobby))
         owe_everybody_a_visit(news); /* the count waits for this player's turn */
 }
 
@@ -236,7 +259,7 @@ bool news_step(struct lobby *lobby)
 
 void news_hurry(struct lobby *lobby, struct player *player)
 {
-    if (player->view.urgent)
+    if (player->view.urgent || player->standing != ADMITTED)
         return;
     player->view.urgent = true;
     TAILQ_INSERT_TAIL(&lobby->news.urgent, player, in_urgent);
@@ -246,7 +269,7 @@ void lobby_set_backed_up(struct lobby *lobby, player_id id, bool backed_up)
 {
     struct player *player = player_get(lobby, id);
 
-    if (player->view.backed_up && !backed_up && player->admitted)
+    if (player->view.backed_up && !backed_up)
         news_hurry(lobby, player);
     player->view.backed_up = backed_up;
 }
@@ -280,8 +303,22 @@ void news_player_left(struct lobby *lobby, struct player *player)
     if (player->view.urgent)
         TAILQ_REMOVE(&news->urgent, player, in_urgent);
     TAILQ_REMOVE(&news->audience, player, in_audience);
-    if (--news->audience_size == LOBBY_SMALL)
+    news->audience_size--;
+    if (player_count(lobby) == LOBBY_SMALL)
         news->version++; /* every view may now hold every game */
+    owe_everybody_a_visit(news);
+}
+
+void lobby_set_players_elsewhere(struct lobby *lobby, uint32_t count)
+{
+    struct news *news = &lobby->news;
+    bool was_small = is_small(lobby);
+
+    if (count == news->players_elsewhere)
+        return;
+    news->players_elsewhere = count;
+    if (is_small(lobby) && !was_small)
+        news->version++;
     owe_everybody_a_visit(news);
 }
 

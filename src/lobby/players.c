@@ -27,18 +27,22 @@ static struct player *find_by_name(const struct lobby *lobby, struct bytes name)
     return player;
 }
 
-static struct player *player_new(struct lobby *lobby, struct bytes name)
+struct player *player_new(struct lobby *lobby, struct bytes name, enum standing standing)
 {
     struct player *player = calloc(1, sizeof *player + name.size + 1);
     unsigned hash = hash_name(lobby, name);
+    bool holds_name = standing == PENDING;
 
     if (!player)
         return NULL;
     memcpy(player->name, name.data, name.size);
+    player->standing = standing;
+    player->view.filter.mode = LIST_NONE;
     player->id = handle_add(&lobby->players, player);
-    HASH_ADD_KEYPTR_BYHASHVALUE(by_name, lobby->players_by_name, player->name, name.size, hash,
-                                player);
-    if (player->id == NO_HANDLE || !HASH_ADDED(by_name, player)) {
+    if (holds_name)
+        HASH_ADD_KEYPTR_BYHASHVALUE(by_name, lobby->players_by_name, player->name, name.size, hash,
+                                    player);
+    if (player->id == NO_HANDLE || (holds_name && !HASH_ADDED(by_name, player))) {
         player_free(lobby, player);
         return NULL;
     }
@@ -49,6 +53,8 @@ void player_free(struct lobby *lobby, struct player *player)
 {
     if (player->search)
         search_end(lobby, player);
+    if (lobby->offers.shared)
+        offer_withdraw(lobby, player);
     if (HASH_ADDED(by_name, player))
         HASH_DELETE(by_name, lobby->players_by_name, player);
     if (player->id != NO_HANDLE)
@@ -64,20 +70,32 @@ enum refusal lobby_check_name(const struct lobby *lobby, struct bytes name)
     return find_by_name(lobby, name) ? REFUSED_NAME_TAKEN : NOT_REFUSED;
 }
 
+static enum refusal check_login(const struct lobby *lobby, const struct lobby_login *login)
+{
+    if (login->stand_in)
+        return text_is_presentable(login->name, LOBBY_NAME_CHARACTERS) ? NOT_REFUSED
+                                                                       : REFUSED_INVALID_NAME;
+    return lobby_is_full(lobby) ? REFUSED_SERVER_FULL : lobby_check_name(lobby, login->name);
+}
+
 enum refusal lobby_login(struct lobby *lobby, const struct lobby_login *login, player_id *id)
 {
-    enum refusal refusal =
-        lobby_is_full(lobby) ? REFUSED_SERVER_FULL : lobby_check_name(lobby, login->name);
+    enum refusal refusal = check_login(lobby, login);
 
     if (refusal)
         return refusal;
 
-    struct player *player = player_new(lobby, login->name);
+    struct player *player = player_new(lobby, login->name, login->stand_in ? STAND_IN : PENDING);
     if (!player)
         return REFUSED_NO_ROOM;
+    if (login->known && !news_assume_known(lobby, player, login->known)) {
+        player_free(lobby, player);
+        return REFUSED_NO_ROOM;
+    }
     player->owner = login->owner;
     player->number = login->number;
-    player->view.filter = login->filter;
+    if (!login->stand_in)
+        player->view.filter = login->filter;
     *id = player->id;
     return NOT_REFUSED;
 }
@@ -86,8 +104,8 @@ void lobby_admit(struct lobby *lobby, player_id id)
 {
     struct player *player = player_get(lobby, id);
 
-    assert(!player->admitted);
-    player->admitted = true;
+    assert(player->standing == PENDING);
+    player->standing = ADMITTED;
     lobby_emit(lobby, LOBBY_ADMITTED, player, NULL);
     news_player_arrived(lobby, player);
 }
@@ -98,14 +116,14 @@ void lobby_logout(struct lobby *lobby, player_id id, enum reason reason)
 
     if (player->game)
         game_abandon(lobby, player, reason);
-    if (player->admitted)
+    if (player->standing == ADMITTED)
         news_player_left(lobby, player);
     player_free(lobby, player);
 }
 
 bool lobby_is_full(const struct lobby *lobby)
 {
-    return lobby->players.count >= lobby->config.limits.max_players;
+    return HASH_CNT(by_name, lobby->players_by_name) >= lobby->config.limits.max_players;
 }
 
 bool lobby_is_pending(const struct lobby *lobby, player_id id)
@@ -113,8 +131,14 @@ bool lobby_is_pending(const struct lobby *lobby, player_id id)
     const struct player *player = player_get(lobby, id);
     const struct game *game = player->game;
 
-    return !player->admitted || (game && game->state == GAME_SEATING &&
-                                 (game->kind == GAME_QUICK || game->players[GUEST] == player));
+    return player->standing == PENDING ||
+           (game && game->state == GAME_SEATING &&
+            (game_is_for_pair(game) || game->players[GUEST] == player));
+}
+
+bool lobby_is_free(const struct lobby *lobby, player_id id)
+{
+    return player_is_free(player_get(lobby, id));
 }
 
 const char *lobby_name_of(const struct lobby *lobby, player_id id)

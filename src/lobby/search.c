@@ -5,6 +5,9 @@
  * fit, then so does one of them with anybody who is rated in between. So it is enough to watch each
  * pair of neighbours in the order of rating, and for each pair the moment when it will fit is known
  * in advance. Every operation is a few steps in balanced trees.
+ *
+ * In a cluster every node sees every search, and comes to the same view of who is a pair's host.
+ * The guest's node sends its player to the host's node, where the two are then paired as usual.
  */
 #include <stdlib.h>
 
@@ -12,7 +15,8 @@
 
 enum {
     UNRATED = -1,
-    RETRY_MS = 10
+    RETRY_MS = 10,
+    REST_MS = 1000
 };
 
 #define NOT_DUE INT64_MAX
@@ -29,9 +33,11 @@ struct search {
     struct pool pool;
     int64_t rating;
     uint64_t serial;
-    uint64_t since_ms;
+    int64_t since_ms;
     int64_t due_ms; /* when it fits the next higher one; a closer fit lies further in the past */
     bool paused;
+    uint64_t wake_ms; /* if it is resting, or 0 */
+    TAILQ_ENTRY(search) in_resting;
     RB_ENTRY(search) in_by_rating;
     RB_ENTRY(search) in_by_age;
     RB_ENTRY(search) in_by_due;
@@ -80,7 +86,7 @@ static int64_t time_of_fit(const struct lobby_limits *limits, const struct searc
     int64_t growth = limits->rating_growth;
     if (growth == 0)
         return excess > 0 ? NOT_DUE : excess;
-    return (int64_t)MIN(lower->since_ms, higher->since_ms) + (excess * 1000 + growth - 1) / growth;
+    return MIN(lower->since_ms, higher->since_ms) + (excess * 1000 + growth - 1) / growth;
 }
 
 /* After its next higher neighbour has changed. */
@@ -117,11 +123,11 @@ static void dequeue(struct lobby *lobby, struct search *search)
     reschedule(lobby, lower);
 }
 
-enum refusal lobby_search(struct lobby *lobby, player_id id, const struct lobby_search *wish)
+enum refusal lobby_search(struct lobby *lobby, player_id id, const struct offer *wish)
 {
     struct player *player = player_get(lobby, id);
 
-    if (player->game || player->search)
+    if (!player_is_free(player))
         return REFUSED_HAS_GAME;
     if (wish->build.size > LOBBY_MAX_BUILD)
         return REFUSED_BAD_VALUE;
@@ -133,34 +139,56 @@ enum refusal lobby_search(struct lobby *lobby, player_id id, const struct lobby_
                               .pool = {wish->scenario, (uint16_t)wish->build.size, {0}},
                               .rating = wish->rated ? (int64_t)wish->rating : UNRATED,
                               .serial = ++lobby->searches.begun,
-                              .since_ms = lobby->now.ms};
-    memcpy(search->pool.build, wish->build.data, wish->build.size);
+                              .since_ms = (int64_t)lobby->now.ms - wish->waited_ms};
+    if (wish->build.size > 0)
+        memcpy(search->pool.build, wish->build.data, wish->build.size);
     player->search = search;
-    lobby->searches.count++;
+    lobby->searches.count += player->standing != MIRRORED;
     enqueue(lobby, search);
+    offer_changed(lobby, player);
     return NOT_REFUSED;
+}
+
+bool search_describe(const struct lobby *lobby, const struct search *search, struct offer *offer)
+{
+    offer->kind = OFFER_SEARCH;
+    offer->scenario = search->pool.scenario;
+    offer->build = (struct bytes){search->pool.build, search->pool.build_size};
+    offer->rated = search->rating != UNRATED;
+    offer->rating = (uint32_t)MAX(search->rating, 0);
+    offer->waited_ms = (uint32_t)MIN((int64_t)lobby->now.ms - search->since_ms, UINT32_MAX);
+    return !search->paused;
+}
+
+static void set_paused(struct lobby *lobby, struct search *search, bool paused)
+{
+    if (search->wake_ms != 0)
+        TAILQ_REMOVE(&lobby->searches.resting, search, in_resting);
+    search->wake_ms = 0;
+    if (search->paused == paused)
+        return;
+    search->paused = paused;
+    if (paused)
+        dequeue(lobby, search);
+    else
+        enqueue(lobby, search);
+    offer_changed(lobby, search->player);
 }
 
 void search_end(struct lobby *lobby, struct player *player)
 {
-    if (!player->search->paused)
-        dequeue(lobby, player->search);
+    set_paused(lobby, player->search, true);
     free(player->search);
     player->search = NULL;
-    lobby->searches.count--;
+    lobby->searches.count -= player->standing != MIRRORED;
 }
 
 void lobby_set_away(struct lobby *lobby, player_id id, bool away)
 {
     struct search *search = player_get(lobby, id)->search;
 
-    if (!search || search->paused == away)
-        return;
-    search->paused = away;
-    if (away)
-        dequeue(lobby, search);
-    else
-        enqueue(lobby, search);
+    if (search)
+        set_paused(lobby, search, away);
 }
 
 /* A player without a rating fits anybody, and gets whoever has waited longest. */
@@ -179,7 +207,7 @@ static struct search *first_due(const struct searches *searches)
     return RB_MIN(by_due, (struct by_due *)&searches->by_due);
 }
 
-uint64_t search_deadline(const struct lobby *lobby)
+static uint64_t next_fit_ms(const struct lobby *lobby)
 {
     const struct search *first = first_due(&lobby->searches);
 
@@ -188,13 +216,53 @@ uint64_t search_deadline(const struct lobby *lobby)
     return MAX((uint64_t)MAX(first->due_ms, 0), lobby->searches.retry_ms);
 }
 
+uint64_t search_deadline(const struct lobby *lobby)
+{
+    const struct search *resting = TAILQ_FIRST(&lobby->searches.resting);
+
+    return MIN(next_fit_ms(lobby), resting ? resting->wake_ms : NEVER);
+}
+
+/* The same on every node. It owes nothing to the nodes, so that none draws more games. */
+static uint64_t rank(const struct player *player)
+{
+    return siphash(&(struct siphash_key){0}, player->name, strlen(player->name));
+}
+
+/* By the end of its rest, a mirrored search has been withdrawn unless the meeting failed. */
+static void meet_elsewhere(struct lobby *lobby, struct search *search, const struct search *partner)
+{
+    const struct player *player = search->player;
+
+    if (player->standing == MIRRORED) {
+        set_paused(lobby, search, true);
+        search->wake_ms = lobby->now.ms + REST_MS;
+        TAILQ_INSERT_TAIL(&lobby->searches.resting, search, in_resting);
+    } else if (player->standing == ADMITTED && rank(partner->player) < rank(player)) {
+        set_paused(lobby, search, true);
+        lobby_emit(lobby, LOBBY_PAIRED_ELSEWHERE, player, NULL)->game.node = partner->player->node;
+    }
+}
+
 bool search_step(struct lobby *lobby)
 {
-    if (search_deadline(lobby) > lobby->now.ms)
+    struct search *resting = TAILQ_FIRST(&lobby->searches.resting);
+
+    if (resting && resting->wake_ms <= lobby->now.ms) {
+        set_paused(lobby, resting, false);
+        return true;
+    }
+    if (next_fit_ms(lobby) > lobby->now.ms)
         return false;
 
     struct search *one = first_due(&lobby->searches);
     struct search *other = partner_for(&lobby->searches, one);
+    if (one->player->standing == MIRRORED || other->player->standing == MIRRORED) {
+        meet_elsewhere(lobby, one, other);
+        meet_elsewhere(lobby, other, one);
+        return true;
+    }
+
     struct player *host = one->serial < other->serial ? one->player : other->player;
     struct player *guest = one->serial < other->serial ? other->player : one->player;
 

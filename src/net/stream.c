@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/queue.h>
@@ -360,6 +361,29 @@ struct stream *stream_new(struct net *net, int fd, const struct stream_handlers 
         return NULL;
     }
     return stream;
+}
+
+struct stream *stream_dial(struct net *net, const struct address *peer,
+                           const struct stream_handlers *handlers, void *owner)
+{
+    union socket_address to;
+    socklen_t size = address_to_socket(peer, &to);
+    int fd =
+        descriptor_keep(socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                        RESERVE_FOR_PLAYING);
+
+    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
+        (connect(fd, &to.any, size) != 0 && errno != EINPROGRESS)) {
+        descriptor_close(fd);
+        return NULL;
+    }
+    return stream_new(net, fd, handlers, owner);
+}
+
+void stream_hand_over(struct stream *stream, const struct stream_handlers *handlers, void *owner)
+{
+    stream->handlers = handlers;
+    stream->owner = owner;
 }
 
 void stream_use_tls(struct stream *stream, SSL *tls)

@@ -9,8 +9,8 @@
 
 #include <openssl/types.h>
 
+#include "base/address.h"
 #include "base/reason.h"
-#include "base/util.h"
 
 struct event_base;
 struct net; /* what the streams of one loop share */
@@ -44,6 +44,13 @@ bool net_has_unsent_output(const struct net *net);
 /* Takes `fd`, even when it fails for lack of memory. */
 struct stream *stream_new(struct net *net, int fd, const struct stream_handlers *handlers,
                           void *owner);
+
+/* Connects in the background; a failure ends the stream. NULL if it cannot even try. */
+struct stream *stream_dial(struct net *net, const struct address *peer,
+                           const struct stream_handlers *handlers, void *owner);
+
+/* The new owner gets the input from the next message on. */
+void stream_hand_over(struct stream *stream, const struct stream_handlers *handlers, void *owner);
 
 /* Takes `tls`, whose handshake on this socket is done. Before the first turn of the loop. */
 void stream_use_tls(struct stream *stream, SSL *tls);

@@ -16,6 +16,17 @@ static struct ban *find(const struct bans *bans, const struct prefix *range)
     return ban;
 }
 
+const struct ban *bans_find(const struct bans *bans, const struct prefix *range)
+{
+    return find(bans, range);
+}
+
+void bans_observe(struct bans *bans, ban_observer *observer, void *context)
+{
+    bans->observer = observer;
+    bans->context = context;
+}
+
 static void ban_free(struct bans *bans, struct ban *ban)
 {
     if (bans->by_range && HASH_ADDED(by_range, ban))
@@ -69,6 +80,8 @@ const struct ban *bans_add(struct bans *bans, const struct prefix *range, int64_
         fail(error, "out of memory");
     else if (old)
         ban_free(bans, old);
+    if (ban && bans->observer)
+        bans->observer(bans->context, range);
     return ban;
 }
 
@@ -79,6 +92,8 @@ bool bans_remove(struct bans *bans, const struct prefix *range)
 
     if (found)
         ban_free(bans, ban);
+    if (found && bans->observer)
+        bans->observer(bans->context, range);
     return found;
 }
 

@@ -21,14 +21,24 @@ struct ban {
     char line[]; /* as stored, which ends with the reason */
 };
 
+typedef void ban_observer(void *context, const struct prefix *range);
+
 /* Starts zeroed. */
 struct bans {
     struct handle_table all;
     struct ban *by_range;
     uint32_t with_length[PREFIX_MAX_BITS + 1];
+    ban_observer *observer;
+    void *context;
 };
 
 void bans_clear(struct bans *bans);
+
+/* The observer hears of each ban that is added or removed, but not of one that expires. */
+void bans_observe(struct bans *bans, ban_observer *observer, void *context);
+
+/* The ban on exactly that range, or NULL. */
+const struct ban *bans_find(const struct bans *bans, const struct prefix *range);
 
 /* Replaces any ban on exactly that range. The reason is empty or presentable text. */
 const struct ban *bans_add(struct bans *bans, const struct prefix *range, int64_t expires,

@@ -16,7 +16,8 @@
 #define ID_LIMIT ((uint64_t)UINT32_MAX + 1)
 
 enum {
-    BLOCK = 1000
+    BLOCK = 1000,
+    LAST_STRETCH = 1 << 24 /* nobody skips into it, or ids could never start again at 1 */
 };
 
 struct sequence {
@@ -25,6 +26,8 @@ struct sequence {
     uint64_t next;
     uint64_t reserved; /* what the file holds */
     uint64_t wanted;   /* what is being written to it */
+    uint32_t lane;
+    uint32_t lanes;
     bool writing;
     bool failing;
     char path[];
@@ -106,7 +109,7 @@ static void on_written(struct disk_job *job, int cause)
 
 static uint64_t end_of_next_block(const struct sequence *sequence)
 {
-    return MIN(sequence->next + BLOCK, ID_LIMIT);
+    return MIN(sequence->next + (uint64_t)BLOCK * sequence->lanes, ID_LIMIT);
 }
 
 struct sequence *sequence_open(struct disk *disk, const char *path, struct error *error)
@@ -122,7 +125,7 @@ struct sequence *sequence_open(struct disk *disk, const char *path, struct error
         return NULL;
     }
     *sequence = (struct sequence){
-        .disk = disk, .job = {.work = write_wanted, .done = on_written}, .next = next};
+        .disk = disk, .job = {.work = write_wanted, .done = on_written}, .next = next, .lanes = 1};
     memcpy(sequence->path, path, strlen(path) + 1);
     sequence->wanted = end_of_next_block(sequence);
 
@@ -136,6 +139,37 @@ struct sequence *sequence_open(struct disk *disk, const char *path, struct error
     return sequence;
 }
 
+static void reserve_ahead(struct sequence *sequence)
+{
+    uint64_t soon = sequence->next + (uint64_t)BLOCK / 2 * sequence->lanes;
+
+    if (sequence->writing || sequence->reserved >= MIN(soon, ID_LIMIT))
+        return;
+    sequence->writing = true;
+    sequence->wanted = end_of_next_block(sequence);
+    disk_submit(sequence->disk, &sequence->job);
+}
+
+void sequence_keep_to(struct sequence *sequence, uint32_t lane, uint32_t lanes)
+{
+    sequence->lane = lane;
+    sequence->lanes = lanes;
+    reserve_ahead(sequence);
+}
+
+uint64_t sequence_position(const struct sequence *sequence)
+{
+    return sequence->next;
+}
+
+void sequence_skip_to(struct sequence *sequence, uint64_t position)
+{
+    if (position <= sequence->next || position > ID_LIMIT - LAST_STRETCH)
+        return;
+    sequence->next = position;
+    reserve_ahead(sequence);
+}
+
 uint32_t sequence_next(struct sequence *sequence)
 {
     if (sequence->next == ID_LIMIT && !sequence->writing) {
@@ -143,11 +177,9 @@ uint32_t sequence_next(struct sequence *sequence)
         sequence->next = 1;
         sequence->reserved = 0;
     }
-    if (!sequence->writing && sequence->reserved < MIN(sequence->next + BLOCK / 2, ID_LIMIT)) {
-        sequence->writing = true;
-        sequence->wanted = end_of_next_block(sequence);
-        disk_submit(sequence->disk, &sequence->job);
-    }
+    while (sequence->next < ID_LIMIT && sequence->next % sequence->lanes != sequence->lane)
+        sequence->next++;
+    reserve_ahead(sequence);
     if (sequence->next == ID_LIMIT || (sequence->next >= sequence->reserved && !sequence->failing))
         return 0;
     return (uint32_t)sequence->next++;

@@ -17,5 +17,12 @@ struct sequence *sequence_open(struct disk *disk, const char *path, struct error
 /* 0 while a slow disk has yet to confirm the next block. A disk that fails holds nothing up. */
 uint32_t sequence_next(struct sequence *sequence);
 
+/* From now on, every id leaves the remainder `lane` when divided by `lanes`. */
+void sequence_keep_to(struct sequence *sequence, uint32_t lane, uint32_t lanes);
+
+/* No id that was given out reaches the position. Skipping never goes back. */
+uint64_t sequence_position(const struct sequence *sequence);
+void sequence_skip_to(struct sequence *sequence, uint64_t position);
+
 /* After disk_stop(). Gives back the ids that were not used. */
 void sequence_close(struct sequence *sequence);

@@ -2,36 +2,23 @@
 
 #include <assert.h>
 
-#include "wire/cursor.h"
-
-enum field_kind {
-    FIELD_END,
-    FIELD_NUMBER,
-    FIELD_STRING,
-    FIELD_BODY
-};
-
-/* A member of struct packet. A number is as wide on the wire as it is there. */
-struct field {
-    uint8_t kind;
-    uint8_t size;
-    uint8_t offset;
-};
+#include "wire/fields.h"
 
 enum {
-    MAX_FIELDS = 12,
-    LOGIN_FIELDS_OF_PROTOCOL_0 = 3
+    MAX_FIELDS = 12
 };
 
 /* clang-format off */
-#define FIELD(kind, member) {kind, sizeof((struct packet *)0)->member, offsetof(struct packet, member)}
-#define NUMBER(member)      FIELD(FIELD_NUMBER, member)
-#define STRING(member)      FIELD(FIELD_STRING, member)
-#define BODY                FIELD(FIELD_BODY, body)
+#define NUMBER(member) FIELD_OF(struct packet, FIELD_NUMBER, member)
+#define STRING(member) FIELD_OF(struct packet, FIELD_STRING, member)
+#define BODY           FIELD_OF(struct packet, FIELD_BODY, body)
+
+static const struct field login_of_protocol_0[] = {
+    NUMBER(login.version), STRING(login.name), STRING(login.secret), {FIELD_END, 0, 0}};
 
 /* Packets that are not listed have no payload. */
 static const struct field layouts[PACKET_TYPE_COUNT][MAX_FIELDS + 1] = {
-[PACKET_LOGIN]            = {NUMBER(login.version), STRING(login.name), STRING(login.secret),
+    [PACKET_LOGIN]            = {NUMBER(login.version), STRING(login.name), STRING(login.secret),
                                  NUMBER(login.capabilities), NUMBER(login.kind),
                                  NUMBER(login.received), NUMBER(login.list), NUMBER(login.scenario)},
     [PACKET_ANNOUNCE]         = {NUMBER(announce.scenario)},
@@ -101,43 +88,7 @@ enum frame_state frame_parse(struct bytes input, struct frame *frame)
     return reader.overrun ? FRAME_PARTIAL : FRAME_WHOLE;
 }
 
-static void store_number(void *member, size_t size, uint64_t number)
-{
-    if (size == sizeof(uint8_t))
-        *(uint8_t *)member = (uint8_t)number;
-    else if (size == sizeof(uint16_t))
-        *(uint16_t *)member = (uint16_t)number;
-    else if (size == sizeof(uint32_t))
-        *(uint32_t *)member = (uint32_t)number;
-    else
-        *(uint64_t *)member = number;
-}
-
-static uint64_t load_number(const void *member, size_t size)
-{
-    if (size == sizeof(uint8_t))
-        return *(const uint8_t *)member;
-    if (size == sizeof(uint16_t))
-        return *(const uint16_t *)member;
-    return size == sizeof(uint32_t) ? *(const uint32_t *)member : *(const uint64_t *)member;
-}
-
-static void read_fields(struct reader *reader, struct packet *packet)
-{
-    for (const struct field *field = layouts[packet->type]; field->kind != FIELD_END; field++) {
-        void *member = (char *)packet + field->offset;
-
-        if (field->kind == FIELD_NUMBER)
-            store_number(member, field->size, read_number(reader, field->size));
-        else if (field->kind == FIELD_STRING)
-            *(struct bytes *)member = read_string(reader);
-        else
-            packet->body = read_bytes(reader, reader->rest.size);
-    }
-}
-
-/* Protocol 0's Login has three layouts. After a version that we do not know, the rest may be
- * anything. */
+/* Protocol 0's Login has three layouts. After an unknown version, the rest may be anything. */
 static void read_login(struct reader *reader, struct packet *packet)
 {
     struct bytes payload = reader->rest;
@@ -148,7 +99,7 @@ static void read_login(struct reader *reader, struct packet *packet)
         packet->login.version = (uint16_t)read_number(reader, 2);
     if (packet->login.version == PROTOCOL_2) {
         reader->rest = payload;
-        read_fields(reader, packet);
+        fields_read(reader, layouts[PACKET_LOGIN], packet);
     }
     if (packet->login.version != PROTOCOL_0)
         return;
@@ -166,34 +117,15 @@ bool packet_decode(const struct frame *frame, struct packet *packet)
     if (packet->type == PACKET_LOGIN)
         read_login(&reader, packet);
     else if (frame->type < PACKET_TYPE_COUNT)
-        read_fields(&reader, packet);
+        fields_read(&reader, layouts[frame->type], packet);
     return !reader.overrun;
-}
-
-static void write_field(struct writer *writer, const struct field *field, const void *member)
-{
-    const struct bytes *bytes = member;
-
-    if (field->kind == FIELD_NUMBER) {
-        write_number(writer, load_number(member, field->size), field->size);
-        return;
-    }
-    if (field->kind == FIELD_STRING)
-        write_number(writer, bytes->size, 2);
-    if (bytes->data)
-        write_bytes(writer, *bytes);
-    else
-        writer->size += bytes->size;
 }
 
 static void write_fields(struct writer *writer, const struct packet *packet)
 {
-    const struct field *fields = layouts[packet->type];
     bool old_login = packet->type == PACKET_LOGIN && packet->login.version != PROTOCOL_2;
-    size_t most = old_login ? LOGIN_FIELDS_OF_PROTOCOL_0 : MAX_FIELDS;
 
-    for (size_t i = 0; i < most && fields[i].kind != FIELD_END; i++)
-        write_field(writer, &fields[i], (const char *)packet + fields[i].offset);
+    fields_write(writer, old_login ? login_of_protocol_0 : layouts[packet->type], packet);
 }
 
 size_t packet_size(const struct packet *packet)

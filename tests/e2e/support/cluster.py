@@ -5,12 +5,14 @@ import tempfile
 from pathlib import Path
 
 from .ports import PortBlock
-from .protocol0 import HOST
+from .protocol0 import HOST, T, u32
+from .protocol2 import MOVE, RESUME, SEAL, P, Player2, Why
 from .redis import Redis
 from .server import PROGRAM, Server
 from .waiting import eventually
 
 HAS_CLUSTER = b"redisAsyncConnect" in PROGRAM.read_bytes()
+OLD, FIXED, MOVING = KINDS = "protocol 0", "protocol 2 without moves", "protocol 2 with moves"
 
 
 class Node(Server):
@@ -41,6 +43,12 @@ class Node(Server):
 
     def connect2(self, port=None, **options):
         return super().connect2(port, **self._route(options))
+
+    def enter(self, kind, name):
+        """A player of one of the KINDS."""
+        if kind == OLD:
+            return self.player(name)
+        return self.player2(name, capabilities=RESUME | SEAL | (MOVE if kind == MOVING else 0))
 
     def is_degraded(self):
         return self.ask("nodes")["degraded"]
@@ -112,3 +120,59 @@ def sees(player, game):
     """Waits until a game is in a player's list, and returns it."""
     hears(player, lambda: game in player.games)
     return game
+
+
+def take_seat(player):
+    """Follows a Move if one comes first, and returns the opponent's name."""
+    if not isinstance(player, Player2):
+        return player.take_seat()
+    packet = player.reply()
+    if packet.kind == P.Move:
+        assert player.welcome.capabilities & MOVE
+        player.follow(packet)
+        packet = player.reply()
+    return player.sit(packet)
+
+
+def ask_to_join(player, game):
+    player.game = game
+    if isinstance(player, Player2):
+        player.send(P.JoinPrivate if isinstance(game, str) else P.Join, game)
+    else:
+        player.send(T.Join, u32(game))
+
+
+def bind(*players):
+    for player in players:
+        player.bind() if isinstance(player, Player2) else player.ping()
+    return players
+
+
+def pair(host, guest):
+    """A match with bound seats, between players of any kind on any nodes."""
+    ask_to_join(guest, sees(guest, host.announce()))
+    take_seat(guest), take_seat(host)
+    assert host.game == guest.game
+    return bind(host, guest)
+
+
+def assert_play(one, other):
+    """Data passes both ways, over TCP and UDP."""
+    other.plays_with(one) if isinstance(other, Player2) else one.plays_with(other)
+
+
+def ending(player):
+    """Waits for the end of a match, and returns the reason if the player's protocol tells it."""
+    if not isinstance(player, Player2):
+        player.expect(T.GameEnded)
+        return None
+    while (packet := player.reply()).kind == P.OpponentAway:
+        pass
+    assert (packet.kind, packet.game) == (P.MatchEnded, player.game)
+    return packet.code
+
+
+def finish(leaver, other):
+    """One leaves, and both are told."""
+    leaver.send(P.Leave)
+    assert {ending(other), ending(leaver)} <= {None, Why.Left}

@@ -306,7 +306,11 @@ class Player2(Player):
 
     def take_seat(self):
         """Reads MatchBegan, and returns the opponent's name."""
-        self.match = self.expect(P.MatchBegan)
+        return self.sit(self.expect(P.MatchBegan))
+
+    def sit(self, packet):
+        assert packet.kind == P.MatchBegan, packet
+        self.match = packet
         self.game, self.seat = self.match.game, (self.host, self.match.port)
         self.counter = self.sealed = 0
         return self.match.opponent

@@ -1,0 +1,25 @@
+/* What a player offers to everybody else, on any node of a cluster: an open game, or a search. */
+#pragma once
+
+#include "base/util.h"
+
+enum {
+    OFFER_NONE,
+    OFFER_GAME,
+    OFFER_SEARCH
+};
+
+struct offer {
+    uint8_t kind;
+    uint64_t key; /* tells the players of one node apart */
+    struct bytes name;
+    uint16_t scenario;
+
+    uint32_t game_id;
+    uint64_t invite;
+
+    struct bytes build;
+    uint8_t rated;
+    uint32_t rating;
+    uint32_t waited_ms;
+};

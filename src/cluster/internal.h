@@ -1,0 +1,87 @@
+/* What the cluster's own files share. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "cluster/redis.h"
+#include "hub/uplink.h"
+
+enum {
+    HEARTBEAT_MS = 1000,
+    LEASE_MS = 8000
+};
+
+/* A format for redis_send() that runs a step of node.lua. Its first argument is redis_script(). */
+#define STEP "EVALSHA %s 0 "
+
+/* For hiredis's %b. */
+#define BINARY(bytes) (bytes).data, (bytes).size
+
+struct peer {
+    uint64_t incarnation;
+    uint64_t heard_ms;
+};
+
+struct shared_bans {
+    struct bans unsent; /* the ranges that were changed here, until Redis has all the changes */
+    uint32_t unanswered;
+    bool applying;
+    bool unsaved;
+    bool saving;
+};
+
+struct cluster {
+    struct cluster_parts parts;
+    struct cluster_view view;
+    struct peer peers[CLUSTER_SLOTS];
+    struct redis *redis;
+    struct event *timer;
+    uint64_t incarnation;
+    struct node_report report; /* as last sent */
+    enum {
+        OUTSIDE, /* Redis is down */
+        KNOCKING,
+        ASKING, /* for a slot */
+        MEMBER,
+        LEAVING,
+        GONE
+    } state;
+    bool has_been_member;
+    uint64_t answered_ms; /* when Redis last showed that both lines work */
+    uint64_t beaten_ms;
+    bool wants_offers;
+    bool owes_offers;
+    struct error trouble; /* as last logged */
+    struct shared_bans bans;
+};
+
+/* cluster.c */
+struct bytes cluster_encode(const struct cluster *cluster, struct bulletin *bulletin,
+                            uint8_t out[static BULLETIN_MAX]);
+void cluster_publish(void *context, struct bulletin *bulletin);
+
+/* membership.c */
+void membership_take_slot(struct cluster *cluster, uint8_t slot);
+void membership_on_up(void *context);
+void membership_on_down(void *context, const char *cause);
+void membership_tick(struct cluster *cluster);
+
+/* For the reply to a step that needs the lease. */
+void membership_check(struct cluster *cluster, const redisReply *reply);
+
+/* peers.c */
+void peers_on_heartbeat(struct cluster *cluster, const struct bulletin *bulletin);
+void peers_forget(struct cluster *cluster, uint8_t slot, const char *cause);
+void peers_expire(struct cluster *cluster);
+
+/* names.c */
+bool names_claim(void *context, const struct claim *claim);
+void names_release(void *context, struct bytes name);
+void names_restore(struct cluster *cluster);
+
+/* bans.c */
+void shared_bans_on_change(void *context, const struct prefix *range);
+void shared_bans_fetch(struct cluster *cluster, struct bytes range);
+void shared_bans_merge(struct cluster *cluster);
+
+/* plan.c */
+void slot_save(struct disk *disk, uint8_t slot);

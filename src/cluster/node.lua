@@ -1,0 +1,114 @@
+-- What a node does in Redis as one step. ARGV is the step's name, then its arguments.
+--
+--   imperium:node:SLOT  a hash that expires: the node's lease, and each name that it holds
+--   imperium:slots      a hash from each slot that was ever used to its node's address
+--   imperium:ids        a hash from each slot to a game id that its node had not reached
+--   imperium:born       exists unless the data was lost
+--   imperium:young      exists for a moment after that, while running nodes come back
+--   imperium:ban:RANGE  a ban, or "-" for one that was lifted
+
+local SLOTS, YOUNG_MS = 32, 1500
+local LEASE = '' -- a field that no name can be; its value is the node's incarnation
+local call = redis.call
+local steps = {}
+
+local function key_of(slot)
+  return 'imperium:node:' .. slot
+end
+
+local function lease_of(slot)
+  return call('HGET', key_of(slot), LEASE)
+end
+
+-- A node that has just started may take over the lease of its own last run.
+local function may_keep(slot, incarnation, address, just_started)
+  local lease, user = lease_of(slot), call('HGET', 'imperium:slots', slot)
+  if lease == incarnation then return true end
+  return (not user or user == address) and (not lease or just_started == '1')
+end
+
+-- A slot that was never used comes first: a node that is down may want its own back.
+local function free_slot(first)
+  local used
+  for i = first, first + SLOTS - 1 do
+    if not lease_of(i % SLOTS) then
+      if call('HEXISTS', 'imperium:slots', i % SLOTS) == 0 then return i % SLOTS end
+      used = used or i % SLOTS
+    end
+  end
+  return used
+end
+
+-- Returns the slot and the highest id known; or -1 and whether it is only too early.
+function steps.join(slot, incarnation, address, just_started, first, lease_ms)
+  if call('SET', 'imperium:born', 1, 'NX') then call('SET', 'imperium:young', 1, 'PX', YOUNG_MS) end
+  slot = tonumber(slot)
+  if slot >= SLOTS or not may_keep(slot, incarnation, address, just_started) then
+    if call('EXISTS', 'imperium:young') == 1 then return {-1, 1} end
+    slot = free_slot(tonumber(first))
+    if not slot then return {-1, 0} end
+  end
+  call('UNLINK', key_of(slot))
+  call('HSET', key_of(slot), LEASE, incarnation)
+  call('PEXPIRE', key_of(slot), lease_ms)
+  call('HSET', 'imperium:slots', slot, address)
+  local highest = 0
+  for _, id in ipairs(call('HVALS', 'imperium:ids')) do highest = math.max(highest, tonumber(id)) end
+  return {slot, highest}
+end
+
+-- Each of the next three returns {-1} if the lease is lost.
+
+function steps.beat(slot, incarnation, lease_ms, next_id, channel, heartbeat)
+  if lease_of(slot) ~= incarnation then return {-1} end
+  call('PEXPIRE', key_of(slot), lease_ms)
+  call('HSET', 'imperium:ids', slot, next_id)
+  call('PUBLISH', channel, heartbeat)
+  return {1}
+end
+
+function steps.leave(slot, incarnation, next_id, channel, farewell)
+  if lease_of(slot) ~= incarnation then return {-1} end
+  call('UNLINK', key_of(slot))
+  call('HSET', 'imperium:ids', slot, next_id)
+  call('PUBLISH', channel, farewell)
+  return {1}
+end
+
+-- A holder is "T" with a ticket or else "P", and then the session's handle. `old_slot` and
+-- `old_holder` say where a moving player comes from. Returns {0} if the name is taken, or else {1}
+-- and, of any session that has lost the name, its slot, holder and name, and whether it has moved.
+function steps.claim(slot, incarnation, name, holder, old_slot, old_holder)
+  if lease_of(slot) ~= incarnation then return {-1} end
+  local result = {1}
+  for _, other in ipairs(call('HKEYS', 'imperium:slots')) do
+    local lease, rival = false, false
+    if other ~= slot then lease, rival = unpack(call('HMGET', key_of(other), LEASE, name)) end
+    if lease and rival then
+      local moves = other == old_slot and rival == old_holder
+      local replaces = tonumber(old_slot) >= SLOTS and holder:sub(1, 1) == 'T' and rival:sub(1, 1) == 'T'
+      if not (moves or replaces) then return {0} end
+      call('HDEL', key_of(other), name)
+      result = {1, tonumber(other), rival, name, moves and 1 or 0}
+      break
+    end
+  end
+  call('HSET', key_of(slot), name, holder)
+  return result
+end
+
+-- With `only_new` it changes nothing that Redis knows of. `seconds` is 0 for ever.
+function steps.ban(range, value, seconds, only_new, channel, notice)
+  local key = 'imperium:ban:' .. range
+  if only_new == '1' and call('EXISTS', key) == 1 then return {0} end
+  call('SET', key, value)
+  if seconds ~= '0' then call('EXPIRE', key, seconds) end
+  call('PUBLISH', channel, notice)
+  return {1}
+end
+
+function steps.read_ban(range)
+  return {range, call('GET', 'imperium:ban:' .. range)}
+end
+
+return steps[ARGV[1]](unpack(ARGV, 2))

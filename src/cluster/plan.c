@@ -1,0 +1,96 @@
+/* Addresses, and the slot that this node had last time. */
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cluster/internal.h"
+#include "store/file.h"
+
+/* IPv4 comes first, as that is what a server listens on unless it is told otherwise. */
+static bool resolve(const char *setting, const char *host, struct in6_addr *ip, struct error *error)
+{
+    struct addrinfo *found;
+    int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+
+    if (failure)
+        return fail(error, "%s: cannot find %s: %s", setting, text_quote(bytes_of(host)).text,
+                    gai_strerror(failure));
+
+    const struct addrinfo *best = found;
+    while (best && best->ai_family != AF_INET)
+        best = best->ai_next;
+    best = best ? best : found;
+
+    union socket_address address = {0};
+    memcpy(&address, best->ai_addr, MIN(best->ai_addrlen, sizeof address));
+    *ip = address_from_socket(&address).ip;
+    freeaddrinfo(found);
+    return !ip_is_wildcard(ip) || fail(error, "%s: nobody can connect to %s", setting, host);
+}
+
+static bool read_slot(const char *path, uint8_t *slot, struct error *error)
+{
+    struct textfile file;
+    struct bytes line;
+    uint64_t number = NO_SLOT;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    *slot = NO_SLOT;
+    if (fd < 0)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+
+    bool ok =
+        textfile_read(&file, fd, path, error) &&
+        ((textfile_next(&file, &line) && text_to_number(line, CLUSTER_SLOTS - 1, &number)) ||
+         fail(error, "%s must hold a number below %d: delete it, and the node takes a new slot",
+              path, CLUSTER_SLOTS));
+    textfile_close(&file);
+    *slot = (uint8_t)number;
+    return ok;
+}
+
+bool cluster_plan(struct cluster_plan *plan, const struct cluster_settings *settings,
+                  const char *slot_path, struct error *error)
+{
+    for (uint32_t i = 0; i < settings->url.count; i++) {
+        plan->servers[i].port = settings->url.servers[i].port;
+        if (!resolve("cluster", settings->url.servers[i].host, &plan->servers[i].ip, error))
+            return false;
+    }
+    return resolve("public-host", settings->public_host, &plan->public_ip, error) &&
+           read_slot(slot_path, &plan->slot, error);
+}
+
+struct slot_job {
+    struct disk_job job;
+    char text[8];
+};
+
+static bool write_slot(struct disk_job *job)
+{
+    return file_replace(SLOT_FILE, bytes_of(CONTAINER_OF(job, struct slot_job, job)->text), 0644,
+                        SURVIVE_POWER_CUT);
+}
+
+static void on_written(struct disk_job *job, int cause)
+{
+    if (cause != 0)
+        log_warning("cannot write " SLOT_FILE ": %s; the next start takes a new slot",
+                    strerror(cause));
+    free(CONTAINER_OF(job, struct slot_job, job));
+}
+
+void slot_save(struct disk *disk, uint8_t slot)
+{
+    struct slot_job *save = malloc(sizeof *save);
+
+    if (!save)
+        return;
+    *save = (struct slot_job){.job = {.work = write_slot, .done = on_written}};
+    snprintf(save->text, sizeof save->text, "%u\n", slot);
+    disk_submit(disk, &save->job);
+}

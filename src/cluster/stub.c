@@ -1,0 +1,32 @@
+/* For a build without Redis. No cluster gets past its plan, so the rest is never called. */
+#include "cluster/cluster.h"
+
+static bool refuse(struct error *error)
+{
+    return fail(error, "cannot join a cluster: this build has no hiredis");
+}
+
+bool cluster_plan(struct cluster_plan *plan UNUSED, const struct cluster_settings *settings UNUSED,
+                  const char *slot_path UNUSED, struct error *error)
+{
+    return refuse(error);
+}
+
+struct cluster *cluster_new(const struct cluster_parts *parts UNUSED, struct error *error)
+{
+    refuse(error);
+    return NULL;
+}
+
+void cluster_leave(struct cluster *cluster UNUSED)
+{
+}
+
+bool cluster_is_leaving(const struct cluster *cluster UNUSED)
+{
+    return false;
+}
+
+void cluster_free(struct cluster *cluster UNUSED)
+{
+}

@@ -1,0 +1,164 @@
+/* Players on their way to another node. */
+#include "base/random.h"
+#include "hub/nodes.h"
+#include "wire/cursor.h"
+
+enum {
+    PASS_LIFE_MS = 10000 /* beyond the time that a moving player may take */
+};
+
+static struct bytes sign(struct pass *pass, const struct node *node, uint64_t within_ms,
+                         uint8_t out[static PASS_MAX])
+{
+    pass->expires_ms = clock_ms() + node->clock_offset_ms + within_ms + PASS_LIFE_MS;
+    return pass_encode(pass, node->report.key, out);
+}
+
+struct stream *node_dial(struct hub *hub, const struct node *node, struct pass *pass,
+                         const struct stream_handlers *handlers, void *owner)
+{
+    uint8_t room[PASS_MAX];
+    struct packet login = {.type = PACKET_LOGIN,
+                           .login = {.version = PROTOCOL_2,
+                                     .secret = sign(pass, node, 0, room),
+                                     .kind = LOGIN_TO_RESUME}};
+    struct address address = {node->report.ip, node->report.node_port};
+    struct stream *stream = stream_dial(hub->parts.net, &address, handlers, owner);
+
+    if (stream)
+        stream_send(stream, &login);
+    return stream;
+}
+
+static struct pass pass_for(const struct session *session, uint8_t purpose,
+                            const struct offer *wish)
+{
+    struct pass pass = {.purpose = purpose,
+                        .peer = session->peer,
+                        .protocol = session->protocol,
+                        .capabilities = session->capabilities,
+                        .has_ticket = session->has_ticket,
+                        .rated = session->rated,
+                        .rating = session->rating,
+                        .wish = *wish};
+
+    pass.wish.name = session_name(session);
+    return pass;
+}
+
+/* Moving */
+
+/* 0 if there is none. Nobody knows whether a player behind a proxy has TLS. */
+static uint16_t port_for(const struct connection *connection, const struct node *node)
+{
+    enum door door = connection->source.door;
+
+    return door == DOOR_PLAIN ? node->report.plain_port
+           : door == DOOR_TLS ? node->report.tls_port
+                              : 0;
+}
+
+static void send_move(struct connection *connection, const struct node *node, struct bytes token)
+{
+    struct address_text ip = ip_format(&node->report.ip);
+
+    connection_send(connection, &(struct packet){.type = PACKET_MOVE,
+                                                 .move = {bytes_of(node->host), bytes_of(ip.text),
+                                                          port_for(connection, node), token}});
+    connection_drop(connection, REASON_MOVED);
+}
+
+static bool can_move(const struct session *session, const struct node *node)
+{
+    return (session->capabilities & CAN_MOVE) && session->admitted && session->connection &&
+           port_for(session->connection, node) != 0;
+}
+
+/* The session waits here, as if away, until the other node says that it has the player. */
+static void move(struct session *session, const struct node *node, const struct offer *wish)
+{
+    struct pass pass = pass_for(session, PASS_TO_MOVE, wish);
+    struct known_games known;
+    struct list_filter filter = lobby_view_of(session->hub->lobby, session->player, &known);
+    uint8_t view[sizeof known.ids];
+    uint8_t token[RESUME_TOKEN_SIZE];
+    uint8_t room[PASS_MAX];
+    struct writer writer = {view, sizeof view, 0};
+
+    for (size_t i = 0; i < known.count; i++)
+        write_number(&writer, known.ids[i], sizeof known.ids[i]);
+    pass.token = session_token(session, token);
+    pass.sent = session->journal.sent;
+    pass.received = session->journal.received;
+    pass.list = (uint8_t)filter.mode;
+    pass.list_scenario = filter.scenario;
+    pass.view = (struct bytes){view, writer.size};
+    session->sent_on = session->stays = true;
+    send_move(session->connection, node, sign(&pass, node, session->hub->settings.grace_ms, room));
+}
+
+/* A join that leads to a move is not counted as received, so the player sends it again there. */
+enum refusal session_depart(struct session *session, uint8_t slot, const struct offer *wish)
+{
+    const struct node *node = hub_other_node(session->hub, slot);
+
+    if (!node || node->report.draining)
+        return REFUSED_NO_SUCH_GAME;
+    if (can_move(session, node) && !session->stays) {
+        move(session, node, wish);
+        return NOT_REFUSED;
+    }
+    session->stays = false;
+
+    struct pass pass = pass_for(session, PASS_TO_VISIT, wish);
+    return errand_start(session, node, &pass) ? NOT_REFUSED : REFUSED_NO_ROOM;
+}
+
+void session_meet_elsewhere(struct session *session, const struct lobby_event *event)
+{
+    struct offer search;
+
+    lobby_offer_of(session->hub->lobby, session->player, &search);
+    if (session_depart(session, event->game.node, &search) != NOT_REFUSED)
+        session_update_search(session);
+}
+
+bool session_evacuate(struct session *session)
+{
+    uint32_t first = random_below(CLUSTER_SLOTS);
+    struct offer wish;
+
+    if (session->match || session->on_errand)
+        return false;
+    for (uint32_t i = 0; i < CLUSTER_SLOTS; i++) {
+        const struct node *node = hub_other_node(session->hub, (first + i) % CLUSTER_SLOTS);
+
+        if (!node || !node->alive || node->report.draining || !can_move(session, node))
+            continue;
+        lobby_offer_of(session->hub->lobby, session->player, &wish);
+        move(session, node, &wish);
+        return true;
+    }
+    return false;
+}
+
+/* Resuming at the wrong node */
+
+enum refusal connection_redirect(struct connection *connection, const struct packet *login,
+                                 uint8_t slot)
+{
+    const struct node *node = hub_other_node(connection->hub, slot);
+    struct pass pass = {.purpose = PASS_TO_RESUME,
+                        .peer = connection->source.peer,
+                        .token = login->login.secret,
+                        .sent = login->login.received};
+
+    if (!node)
+        return REFUSED_NO_SESSION;
+    if ((login->login.capabilities & CAN_MOVE) && port_for(connection, node) != 0)
+        send_move(connection, node, login->login.secret);
+    else
+        connection_drop(connection,
+                        splice_start(connection, node, &pass) ? REASON_MOVED : REASON_NODE_LOST);
+    return NOT_REFUSED;
+}

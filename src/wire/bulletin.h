@@ -1,0 +1,75 @@
+/*
+ * What the nodes of a cluster tell each other through Redis. Nodes of two releases run side by side
+ * during an upgrade, so a reader ignores unknown types, and any bytes after the fields it knows.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "base/handle.h"
+#include "base/offer.h"
+#include "wire/datagram.h"
+
+enum {
+    CLUSTER_SLOTS = 32,
+    NO_SLOT = CLUSTER_SLOTS,
+    HOST_NAME_SIZE = 256,
+    BULLETIN_MAX = 2048,
+};
+
+enum {
+    BULLETIN_HEARTBEAT,
+    BULLETIN_FAREWELL,
+    BULLETIN_OFFER,
+    BULLETIN_ALL_OFFERS_FOLLOW,
+    BULLETIN_ALL_OFFERS_SENT,
+    BULLETIN_CHAT,
+    BULLETIN_EVICTION,
+    BULLETIN_BAN_CHANGED,
+    BULLETIN_TYPES
+};
+
+/* What a node says of itself. */
+struct node_report {
+    struct in6_addr ip;
+    uint16_t plain_port; /* 0 if it is off */
+    uint16_t tls_port;
+    uint16_t node_port;
+    uint32_t players;
+    uint32_t games; /* being played */
+    uint8_t draining;
+    uint8_t key[KEY_SIZE]; /* for passes to that node */
+};
+
+struct bulletin {
+    uint8_t type;
+    uint8_t slot;         /* the sender's */
+    uint64_t incarnation; /* the sender's: random, and new at each start */
+    union {
+        struct {
+            struct bytes host;
+            struct node_report report;
+            uint64_t clock_ms;
+            uint64_t next_game_id;
+            uint8_t wants_offers;
+        } heartbeat;
+        struct offer offer;
+        struct {
+            uint8_t channel;
+            struct bytes sender;
+            struct bytes text;
+        } chat;
+        struct {
+            uint8_t slot;
+            handle session;
+            struct bytes name;
+            uint8_t moved; /* or else replaced by a login with a ticket */
+        } eviction;
+        struct {
+            struct bytes range;
+        } ban_changed;
+    };
+};
+
+/* False if it is of an unknown type, too short, or has a value that no node would send. */
+bool bulletin_decode(struct bytes message, struct bulletin *bulletin);
+struct bytes bulletin_encode(const struct bulletin *bulletin, uint8_t out[static BULLETIN_MAX]);
