@@ -1,12 +1,15 @@
 """How a node is told of its Redis, and how much it asks of it."""
 
-import collections
+import re
+from collections import Counter
 
 import pytest
 
-from support import HOST, UNHURRIED, T, eventually
-from support.cluster import FIXED, HAS_CLUSTER, MOVING, OLD, assert_play, finish, pair
+from support import HOST, SOURCE, T, eventually
+from support.cluster import FIXED, HAS_CLUSTER, MOVING, OLD, assert_play, finish, pair, take_seat
+from support.protocol2 import P
 from support.redis import Sentinel, sentinel_url
+from support.redis_meter import Meter, finish_introductions, times
 
 SECRET = "horse-battery"
 needs_cluster = pytest.mark.skipif(not HAS_CLUSTER, reason="built without Redis")
@@ -37,21 +40,28 @@ def test_bad_settings_are_named(server):
     assert "cluster.node" in server.refusal(*good)
 
 
+def documented_acl():
+    return re.search(r"^    (user imperium .*)", (SOURCE / "docs/cluster.md").read_text(), re.MULTILINE)[1]
+
+
 @pytest.mark.parametrize("how", ["password", "user", "sentinel", "open sentinel"])
 def test_the_password(cluster, scratch, how):
     cluster.redis.kill()
     if how == "user":
-        cluster.redis.start(f"user game on >{SECRET} ~imperium:* &imperium* +@all", password="another")
+        cluster.redis.start(documented_acl().replace("PASSWORD", SECRET), password="another")
     else:
         cluster.redis.start(password=SECRET)
     if "sentinel" in how:
         sentinel = cluster.service(Sentinel, "sentinel")
         cluster.url = sentinel_url(sentinel.watch(cluster.redis, password=SECRET if how == "sentinel" else None))
     file = scratch / "redis.password"
-    file.write_text(f"game {SECRET}\n" if how == "user" else f"{SECRET}\n")
+    file.write_text(f"imperium {SECRET}\n" if how == "user" else f"{SECRET}\n")
     a, b = cluster.start(2, "--cluster-passwordfile", file)
     assert_play(*pair(a.player("ann"), b.player("bob")))
-    assert SECRET not in a.log() + a.printed()
+    a.order("ban 192.0.2.7 1h")
+    eventually(lambda: b.order("bans")["bans"])
+    a.stop(), cluster.settle()
+    assert cluster.redis.ask("ACL", "LOG") == [] and SECRET not in a.log() + a.printed()
 
 
 def test_a_wrong_password_is_logged_and_the_node_serves_alone(cluster):
@@ -64,34 +74,38 @@ def test_a_wrong_password_is_logged_and_the_node_serves_alone(cluster):
     assert node.connect().login("ann") == T.NameTaken and "guess-work" not in node.log()
 
 
-def cost(redis, action):
-    """The commands that Redis runs because of `action`, and whatever heartbeats fall into that time."""
-    before = collections.Counter(redis.calls())
-    action()
-    return collections.Counter(redis.calls()) - before
+@pytest.mark.parametrize("crowd", [0, 500])
+def test_commands_do_not_grow_with_the_number_of_players(cluster, crowd):
+    a, b, _ = nodes = cluster.start(3)
+    finish_introductions(nodes)
+    for number in range(crowd):
+        nodes[number % 3].player2(f"onlooker {number}", games=2)
+    release, offer = Counter(hdel=1), Counter(publish=2)
+    claim = Counter(evalsha=1, hget=1, hkeys=1, hmget=len(nodes) - 1, hset=1)
+    others = [int(slot) for slot in cluster.redis.ask("HKEYS", "imperium:slots") if int(slot) != a.slot()]
+    move = Counter(claim, publish=1, hdel=2)
+    move["hmget"] = others.index(b.slot()) + 1  # The search ends where it finds the name.
+    meter, total = Meter(cluster.redis), Counter()
 
+    def has_cost(commands):
+        """Some commands follow the player's answer. One too many would show in the next step."""
+        total.update(commands)
+        eventually(lambda: meter.read()[1].total() >= total.total())
+        assert meter.read()[1] == total
 
-def test_commands_do_not_grow_with_the_number_of_players(cluster):
-    a, b = cluster.start(2, *UNHURRIED)
-    names = (f"player {number}" for number in range(10**6))
+    for kind, extra in (OLD, Counter()), (FIXED, Counter()), (MOVING, move):
+        host, guest = a.player2(f"host, {kind[9:]}"), b.enter(kind, f"guest, {kind[9:]}")
+        has_cost(times(2, claim))
+        assert_play(*pair(host, guest))
+        finish(host, guest)
+        has_cost(offer + extra)
+        host.send(P.Goodbye, 0, "")
+        has_cost(release)
 
-    def log_in(count):
-        for node in [a, b] * (count // 2):
-            node.player2(next(names), games=2)
+    ann, bob = a.player2("ann").search(), a.player2("bob").search()
+    assert (take_seat(ann), take_seat(bob)) == ("bob", "ann")
+    has_cost(times(2, claim) + offer)
 
-    def play():
-        for kind in [OLD, FIXED, MOVING] * 10:
-            finish(*pair(a.player2(next(names)), b.enter(kind, next(names))))
-
-    def idle():
-        before = cluster.redis.calls()["publish"]
-        eventually(lambda: cluster.redis.calls()["publish"] >= before + 4, 0.05)
-
-    def costs():
-        return [cost(cluster.redis, action).total() for action in (idle, lambda: log_in(100), play)]
-
-    few = costs()
-    log_in(1000)
-    many = costs()
-    print(few, many)
-    assert all(after <= before * 1.5 + 30 for before, after in zip(few, many))
+    idle = Meter(cluster.redis)
+    eventually(lambda: idle.read()[0] >= len(nodes))
+    has_cost(Counter())
