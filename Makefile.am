@@ -7,6 +7,7 @@ AM_CFLAGS = $(COMMON_CFLAGS) $(SOURCE_CFLAGS)
 bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
+noinst_DATA =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy contrib debian docs scripts
@@ -26,6 +27,7 @@ include src/client/library.mk
 include src/tools/bench.mk
 include src/tools/ctl.mk
 include src/tools/client.mk
+include examples/arena.mk
 include etc/install.mk
 include man/man.mk
 include tests/unit.mk

@@ -74,6 +74,15 @@ AS_IF([test "$with_redis" != no], [PKG_CHECK_MODULES([REDIS], [hiredis >= 0.14],
 AS_IF([test "$with_redis.$have_redis" = yes.no], [AC_MSG_ERROR([hiredis is missing (on Debian: libhiredis-dev)])])
 AM_CONDITIONAL([WITH_REDIS], [test "$have_redis" = yes])
 
+AC_ARG_WITH([arena], [AS_HELP_STRING([--without-arena],
+    [leave out the example game (default: where ncurses and zlib are found)])], [], [with_arena=check])
+have_arena=no
+AS_IF([test "$with_arena" != no && test "$cross_compiling" != yes],
+    [PKG_CHECK_MODULES([ARENA], [ncursesw zlib], [have_arena=yes], [:])])
+AS_IF([test "$with_arena.$have_arena" = yes.no],
+    [AC_MSG_ERROR([the arena needs ncurses and zlib (on Debian: libncurses-dev zlib1g-dev)])])
+AM_CONDITIONAL([WITH_ARENA], [test "$have_arena" = yes])
+
 dnl Tests
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes],

@@ -9,7 +9,7 @@ RELOCATE = sed -e 's|/usr/bin/imperium-|$(bindir)/imperium-|g' \
 	-e 's|/etc/imperium-server\.conf|$(configfile)|g'
 
 # The service's configuration is the default one, with a working directory and a user.
-noinst_DATA = etc/service.conf
+noinst_DATA += etc/service.conf
 CLEANFILES += etc/service.conf
 
 etc/service.conf: etc/imperium-server.conf

@@ -1,0 +1,37 @@
+/* What the referee and the client do alike: options, logging in, signals and the tick. */
+#pragma once
+
+#include <imperium.h>
+#include <signal.h>
+#include <stdbool.h>
+
+struct options {
+    const char *host;
+    uint16_t port;
+    uint16_t scenario;
+    const char *name;
+    const char *ca_file;
+    bool tls;
+    bool bot;
+    int32_t kills; /* in the whole world, after which a bot stands still; 0 for never */
+};
+
+/* Exits after --help, or a mistake. `options` holds the default name. */
+void options_parse(struct options *options, int argc, char **argv, bool for_player);
+
+/* Starts to log in, with the password in ARENA_PASSWORD. Exits when out of memory. */
+struct imperium *log_in(const struct options *options, const char *name, int32_t games_to_list);
+
+/* Set by SIGINT, SIGTERM and SIGHUP, and by SIGUSR1. */
+extern volatile sig_atomic_t stop_wanted, print_wanted;
+void catch_signals(void);
+
+int64_t now_ms(void);
+
+/* Whether a tick is due; `*due_ms` then moves on. Ticks that a long pause has missed are skipped.
+ */
+bool take_tick(int64_t *due_ms);
+
+/* For poll(): until the tick, or sooner if `client` has work. */
+int32_t wait_for(int64_t due_ms);
+int32_t sooner(int32_t wait_ms, const struct imperium *client);
