@@ -22,10 +22,10 @@ enum {
 
 static void on_sent(void *context, const redisReply *reply, uint64_t tag UNUSED)
 {
-    struct shared_bans *shared = &((struct cluster *)context)->bans;
+    struct cluster *cluster = context;
 
-    if (--shared->unanswered == 0 && reply)
-        bans_clear(&shared->unsent);
+    if (--cluster->bans.unanswered == 0 && reply && cluster->state == MEMBER)
+        bans_clear(&cluster->bans.unsent);
 }
 
 static void send_range(struct cluster *cluster, const struct prefix *range, bool only_new)

@@ -82,8 +82,8 @@ struct cluster *cluster_new(const struct cluster_parts *parts, struct error *err
     }
     random_fill(&cluster->incarnation, sizeof cluster->incarnation);
     random_fill(cluster->report.key, sizeof cluster->report.key);
-    hub_set_uplink(parts->hub, (struct uplink){&cluster->view, names_claim, names_release,
-                                               cluster_publish, cluster});
+    hub_set_uplink(parts->hub, (struct uplink){&cluster->view, names_claim, names_hold,
+                                               names_release, cluster_publish, cluster});
     bans_observe(parts->bans, shared_bans_on_change, cluster);
     if (parts->plan->slot != NO_SLOT)
         membership_take_slot(cluster, parts->plan->slot);

@@ -75,6 +75,7 @@ void peers_expire(struct cluster *cluster);
 
 /* names.c */
 bool names_claim(void *context, const struct claim *claim);
+void names_hold(void *context, const struct claim *claim);
 void names_release(void *context, struct bytes name);
 void names_restore(struct cluster *cluster);
 

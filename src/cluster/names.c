@@ -46,6 +46,15 @@ bool names_claim(void *context, const struct claim *claim)
                       kind_of(claim), claim->moved_session);
 }
 
+void names_hold(void *context, const struct claim *claim)
+{
+    struct cluster *cluster = context;
+
+    if (cluster->state == MEMBER)
+        redis_send(cluster->redis, NULL, 0, "HSET imperium:node:%u %b %s%" PRIu64,
+                   cluster->view.self, BINARY(claim->name), kind_of(claim), claim->session);
+}
+
 void names_release(void *context, struct bytes name)
 {
     struct cluster *cluster = context;
@@ -60,6 +69,5 @@ void names_restore(struct cluster *cluster)
     struct claim claim;
 
     for (uint32_t cursor = 0; hub_next_claim(cluster->parts.hub, &cursor, &claim);)
-        redis_send(cluster->redis, NULL, 0, "HSET imperium:node:%u %b %s%" PRIu64,
-                   cluster->view.self, BINARY(claim.name), kind_of(&claim), claim.session);
+        names_hold(cluster, &claim);
 }

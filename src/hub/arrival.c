@@ -30,9 +30,7 @@ static enum refusal search_once(struct session *visitor, const struct offer *wis
 static enum refusal visit(struct connection *connection, const struct pass *pass)
 {
     const struct offer *wish = &pass->wish;
-    struct packet request = {.type = wish->kind == OFFER_SEARCH  ? PACKET_QUICK_MATCH
-                                     : wish->invite == NO_INVITE ? PACKET_JOIN
-                                                                 : PACKET_JOIN_PRIVATE};
+    struct packet request = {.type = request_for(wish_kind(wish))};
 
     speak_for(connection, pass);
 
@@ -57,6 +55,7 @@ static enum refusal open_moved(struct connection *connection, const struct pass 
                             .rated = pass->rated,
                             .rating = pass->rating,
                             .stays = pass->wish.kind == OFFER_SEARCH,
+                            .pass_expiry = pass->expires_ms,
                             .journal = {.sent = pass->sent,
                                         .confirmed = pass->sent,
                                         .received = pass->received,
@@ -81,17 +80,19 @@ static enum refusal move_in(struct connection *connection, const struct pass *pa
     if (!resume_token_read(pass->token, &old))
         return REFUSED_NO_SESSION;
 
-    /* The player may have missed our Welcome, or be back before we have heard that it left. */
-    if (here && CRYPTO_memcmp(here->secret, old.secret, sizeof old.secret) == 0) {
-        if (here->admitted && !here->sent_on)
-            return session_take_back(here, connection, received);
-        session_end(here, REASON_MOVED);
-    }
+    /* With the same pass again, the player has missed our Welcome. With a new one, it has been
+     * elsewhere since, and the counts of its session here are out of date. */
+    bool is_own = here && CRYPTO_memcmp(here->secret, old.secret, sizeof old.secret) == 0;
+    if (is_own && here->pass_expiry == pass->expires_ms && here->admitted && !here->sent_on)
+        return session_take_back(here, connection, received);
     if (received != pass->sent)
         return REFUSED_NO_SESSION;
+    if (hub->parts.policy->draining)
+        return REFUSED_DRAINING;
+    if (is_own)
+        session_end(here, REASON_MOVED);
 
-    enum refusal refusal =
-        hub->parts.policy->draining ? REFUSED_DRAINING : open_moved(connection, pass, &old);
+    enum refusal refusal = open_moved(connection, pass, &old);
     if (refusal)
         return refusal;
 

@@ -60,6 +60,9 @@ enum refusal bridge_open(struct connection *connection, struct bytes name, uint1
     session->bridge = bridge;
     timer_after(bridge->pulse, PULSE_MS);
     connection_watch(connection);
+
+    /* The far end stops reading while its player is away or slow, and has time-outs for that. */
+    stream_be_patient(connection->stream);
     return NOT_REFUSED;
 }
 

@@ -41,7 +41,7 @@ uint32_t hub_say(struct hub *hub, struct bytes text)
 
 void hub_say_to(struct hub *hub, struct bytes name, struct bytes text)
 {
-    struct session *session = handle_get(&hub->sessions, lobby_find(hub->lobby, name));
+    struct session *session = session_by_name(hub, name);
 
     if (session && session->protocol == PROTOCOL_2 && session_backlog(session) < CONGESTED_BYTES)
         session_send(session, &(struct packet){.type = PACKET_CHAT_MESSAGE,

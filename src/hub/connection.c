@@ -124,9 +124,13 @@ enum outcome connection_download(struct connection *connection,
 static void on_sent(void *owner)
 {
     struct connection *connection = owner;
+    const struct hub *hub = connection->hub;
+    handle self = connection->self;
 
     if (connection->session)
         session_on_progress(connection->session);
+    if (!handle_get(&hub->connections, self))
+        return;
     continue_downloads(connection);
     connection_wake(connection);
 }

@@ -108,10 +108,10 @@ enum refusal session_depart(struct session *session, uint8_t slot, const struct 
         move(session, node, wish);
         return NOT_REFUSED;
     }
-    session->stays = false;
+    session->stays = wish->kind == OFFER_SEARCH; /* or it could be sent to and fro without end */
 
     struct pass pass = pass_for(session, PASS_TO_VISIT, wish);
-    return errand_start(session, node, &pass) ? NOT_REFUSED : REFUSED_NO_ROOM;
+    return errand_start(session, slot, &pass);
 }
 
 void session_meet_elsewhere(struct session *session, const struct lobby_event *event)

@@ -7,7 +7,8 @@
 #include "hub/nodes.h"
 
 enum {
-    ERRAND_MS = 5000
+    ERRAND_MS = 5000,
+    SHUN_MS = 30000
 };
 
 struct errand {
@@ -15,6 +16,7 @@ struct errand {
     handle self;
     handle guest;
     enum game_kind kind;
+    uint8_t slot;
     struct address node;
     struct stream *stream;
     struct event *timer;
@@ -44,6 +46,19 @@ static void tell_refusal(struct session *guest, enum game_kind kind, enum refusa
     session_send(guest, &reply);
 }
 
+static void release(struct session *guest)
+{
+    struct game_info game;
+
+    guest->on_errand = false;
+    if (guest->hub->parts.policy->draining &&
+        !lobby_game_of(guest->hub->lobby, guest->player, &game))
+        session_see_off(guest);
+    session_update_search(guest);
+    session_wake(guest);
+    session_on_progress(guest);
+}
+
 /* `detail` may be NULL. */
 static void conclude(struct errand *errand, enum refusal refusal, const char *detail)
 {
@@ -54,12 +69,8 @@ static void conclude(struct errand *errand, enum refusal refusal, const char *de
         tell_refusal(guest, errand->kind, refusal, detail);
     errand_free(errand);
     hub_dispatch(hub); /* the match begins before the guest hears that its game is off the list */
-    if (guest) {
-        guest->on_errand = false;
-        session_update_search(guest);
-        session_wake(guest);
-        session_on_progress(guest);
-    }
+    if (guest)
+        release(guest);
     hub_end_if_drained(hub);
 }
 
@@ -139,37 +150,44 @@ static void on_end(void *errand, enum reason reason)
     give_up(errand, reason_label(reason));
 }
 
-static void on_time_up(evutil_socket_t fd UNUSED, short what UNUSED, void *errand)
+/* Searchers who were always waiting for that node would never meet each other. */
+static void on_time_up(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
+    struct errand *errand = argument;
+
+    errand->hub->shun_until_ms[errand->slot] = clock_ms() + SHUN_MS;
     give_up(errand, "it does not answer");
 }
 
-bool errand_start(struct session *guest, const struct node *node, struct pass *pass)
+enum refusal errand_start(struct session *guest, uint8_t slot, struct pass *pass)
 {
     static const struct stream_handlers handlers = {on_input, on_sent, on_end};
     struct hub *hub = guest->hub;
-    struct errand *errand = malloc(sizeof *errand);
+    const struct node *node = hub_other_node(hub, slot);
 
+    if (pass->wish.kind == OFFER_SEARCH && clock_ms() < hub->shun_until_ms[slot])
+        return REFUSED_NO_SUCH_GAME;
+
+    struct errand *errand = malloc(sizeof *errand);
     if (!errand)
-        return false;
+        return REFUSED_NO_ROOM;
     *errand = (struct errand){.hub = hub,
                               .self = handle_add(&hub->errands, errand),
                               .guest = guest->self,
-                              .kind = pass->wish.kind == OFFER_SEARCH  ? GAME_QUICK
-                                      : pass->wish.invite == NO_INVITE ? GAME_PUBLIC
-                                                                       : GAME_PRIVATE,
+                              .kind = wish_kind(&pass->wish),
+                              .slot = slot,
                               .node = {node->report.ip, node->report.node_port},
                               .timer = evtimer_new(hub->parts.loop, on_time_up, errand)};
     if (errand->self != NO_HANDLE && errand->timer)
         errand->stream = node_dial(hub, node, pass, &handlers, errand);
     if (!errand->stream) {
         errand_free(errand);
-        return false;
+        return REFUSED_NO_ROOM;
     }
     timer_after(errand->timer, ERRAND_MS);
     guest->on_errand = true;
     lobby_set_backed_up(hub->lobby, guest->player, true);
-    return true;
+    return NOT_REFUSED;
 }
 
 void errands_stop(struct hub *hub)

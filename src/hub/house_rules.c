@@ -26,8 +26,7 @@ enum refusal session_propose(const struct session *session, struct proposal *pro
     proposal->name = session_name(session);
     proposal->protocol = session_players_protocol(session);
 
-    /* House rules hear of a search when it finds its pair, and of a join if there is such a game.
-     */
+    /* House rules hear of a search when it finds its pair, and of a join if its game is here. */
     bool matters =
         proposal->kind != PROPOSE_SEARCH && (proposal->kind != PROPOSE_JOIN || proposal->game);
     enum refusal refusal = policy_check(hub->parts.policy, proposal);

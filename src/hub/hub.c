@@ -196,8 +196,6 @@ void hub_stop(struct hub *hub)
     struct connection *connection;
 
     hub->parts.policy->draining = true;
-    errands_stop(hub);
-    splices_stop(hub);
 
     /* Nobody needs news of the others' going, but both players of a game hear of its end. */
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
@@ -210,6 +208,8 @@ void hub_stop(struct hub *hub)
         session_end(session, REASON_SHUTDOWN);
     for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
         connection_drop(connection, REASON_SHUTDOWN);
+    errands_stop(hub); /* only now that no search is left to start one */
+    splices_stop(hub);
     relay_stop(hub->parts.relay);
     event_del(hub->drain_timer);
 }

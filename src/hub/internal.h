@@ -33,7 +33,8 @@ struct hub {
     struct event *drain_timer;
     struct origins origins;
     struct maps maps;
-    struct uplink uplink; /* zeroed on a single node */
+    struct uplink uplink;                  /* zeroed on a single node */
+    uint64_t shun_until_ms[CLUSTER_SLOTS]; /* for searches: the node has let an errand time out */
     struct house_rules house_rules;
     const char *pair_refusal; /* why house rules last refused a pair, or NULL */
     struct rate lobby_chat_rate;
@@ -108,7 +109,8 @@ struct session {
     /* In a cluster */
     bool on_errand;
     bool sent_on;          /* by a Move, and neither back nor heard of since */
-    bool stays;            /* its last move led to no match, so the next try is an errand */
+    bool stays;            /* its last move led to no match, so errands come next */
+    uint64_t pass_expiry;  /* tells the pass that it moved here with from any other */
     struct bridge *bridge; /* NULL for a real player */
 
     /* For protocol 2 */
@@ -153,11 +155,17 @@ enum outcome {
 
 typedef enum outcome request_handler(struct connection *connection, const struct packet *packet);
 
-/* hub.c: sets the lobby's time for a command, and afterwards acts on the events. */
+/*
+ * hub.c: sets the lobby's time for a command, and afterwards acts on the events. An event can move
+ * any player who searches to another node, so no pointer to a connection outlasts a dispatch.
+ */
 struct lobby *hub_lobby(struct hub *hub);
 void hub_dispatch(struct hub *hub);
 
 /* operator.c */
+
+/* For a drain: moves a player who is not in a match, or else ends any open game or search. */
+void session_see_off(struct session *session);
 void hub_end_if_drained(struct hub *hub);
 void hub_on_drained(int fd, short what, void *argument);
 
@@ -292,7 +300,7 @@ bool session_offer(struct session *session, const struct packet *packet);
 
 size_t session_backlog(const struct session *session);
 
-/* After the backlog has shrunk: lets the opponent and the news go on. */
+/* After the backlog has shrunk: lets the opponent and the news go on, and dispatches. */
 void session_on_progress(struct session *session);
 
 /* Lets a player go on who may have waited for the lobby or the opponent. */
@@ -300,6 +308,9 @@ void session_wake(struct session *session);
 
 /* Pauses any search while the player could not take a seat, and lets it go on afterwards. */
 void session_update_search(const struct session *session);
+
+/* A player of this node, or one of another who is a guest here. NULL if there is none. */
+struct session *session_by_name(const struct hub *hub, struct bytes name);
 
 /* NULL outside a match. */
 struct session *session_opponent(const struct session *session);

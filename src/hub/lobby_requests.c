@@ -108,9 +108,11 @@ enum outcome quick_match_request(struct connection *connection, const struct pac
 
     if (!refusal)
         refusal = lobby_search(hub_lobby(connection->hub), session->player, &wish);
-    if (!refusal)
-        session_reply(session, PACKET_SEARCHING);
-    return request_answer(connection, packet, refusal);
+    if (refusal)
+        return request_answer(connection, packet, refusal);
+    session->stays = false;
+    session_reply(session, PACKET_SEARCHING);
+    return HANDLED;
 }
 
 enum outcome leave_request(struct connection *connection, const struct packet *packet)

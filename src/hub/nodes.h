@@ -8,6 +8,13 @@
 #include "hub/internal.h"
 #include "wire/pass.h"
 
+static inline enum game_kind wish_kind(const struct offer *wish)
+{
+    if (wish->kind == OFFER_SEARCH)
+        return GAME_QUICK;
+    return wish->invite == NO_INVITE ? GAME_PUBLIC : GAME_PRIVATE;
+}
+
 /* uplink.c */
 void hub_publish(struct hub *hub, struct bulletin *bulletin);
 void hub_publish_offer(struct hub *hub, const struct lobby_event *event);
@@ -41,7 +48,9 @@ struct stream *node_dial(struct hub *hub, const struct node *node, struct pass *
 enum refusal arrival_login(struct connection *connection, const struct packet *login);
 
 /* errand.c */
-bool errand_start(struct session *guest, const struct node *node, struct pass *pass);
+
+/* `slot` is that of a hub_other_node(). */
+enum refusal errand_start(struct session *guest, uint8_t slot, struct pass *pass);
 void errands_stop(struct hub *hub);
 
 /* splice.c: on success it has taken the connection's stream. */

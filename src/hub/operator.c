@@ -5,7 +5,7 @@
 
 bool hub_kick(struct hub *hub, struct bytes name)
 {
-    struct session *session = handle_get(&hub->sessions, lobby_find(hub->lobby, name));
+    struct session *session = session_by_name(hub, name);
 
     if (!session)
         return false;
@@ -33,7 +33,7 @@ uint32_t hub_expel(struct hub *hub, const struct prefix *range)
 }
 
 /* A search moves on with its player, but an open game cannot. */
-static void see_off(struct session *session)
+void session_see_off(struct session *session)
 {
     struct hub *hub = session->hub;
     struct game_info game;
@@ -54,7 +54,7 @@ void hub_drain(struct hub *hub, uint64_t within_ms)
     timer_after(hub->drain_timer, within_ms);
     for (uint32_t cursor = 0; (session = handle_next(&hub->sessions, &cursor));)
         if (!session->match && !session->on_errand && !session->bridge)
-            see_off(session);
+            session_see_off(session);
     hub_end_if_drained(hub);
 }
 

@@ -206,6 +206,13 @@ static bool is_held_back(const struct session *session, uint16_t type)
            (session->on_errand || lobby_is_pending(session->hub->lobby, session->player));
 }
 
+/* A player whose match ends during a drain moves on with its next request, and repeats it there. */
+static bool moves_on(struct session *session, enum cost cost)
+{
+    return session && cost == LOBBY_REQUEST && session->hub->parts.policy->draining &&
+           session_evacuate(session);
+}
+
 enum outcome request_handle(struct connection *connection, const struct frame *frame)
 {
     const struct request *request = find_request(connection->session, frame->type);
@@ -222,6 +229,8 @@ enum outcome request_handle(struct connection *connection, const struct frame *f
     if (is_held_back(connection->session, frame->type) ||
         (request->cost != FREE && !has_room(connection, request->cost)))
         return WAITING;
+    if (moves_on(connection->session, request->cost))
+        return HANDLED;
 
     uint64_t wait_ms = request->cost == FREE ? 0 : charge(connection, request->cost);
     if (wait_ms > 0)

@@ -117,6 +117,19 @@ void session_update_search(const struct session *session)
                    !session->connection || !session->admitted || session->on_errand);
 }
 
+struct session *session_by_name(const struct hub *hub, struct bytes name)
+{
+    struct session *session = handle_get(&hub->sessions, lobby_find(hub->lobby, name));
+    const struct match *match;
+
+    if (session || !hub->uplink.view)
+        return session;
+    for (uint32_t cursor = 0; (match = handle_next(&hub->matches, &cursor));)
+        if (match->sessions[GUEST] && bytes_equal(session_name(match->sessions[GUEST]), name))
+            return match->sessions[GUEST];
+    return NULL;
+}
+
 struct session *session_opponent(const struct session *session)
 {
     return session->match ? session->match->sessions[other_side(session->side)] : NULL;

@@ -21,7 +21,7 @@ bool resume_token_read(struct bytes bytes, struct resume_token *token)
 {
     struct reader reader = {bytes, false};
 
-    if (bytes.size != RESUME_TOKEN_SIZE)
+    if (bytes.size != RESUME_TOKEN_SIZE || bytes.data[0] > CLUSTER_SLOTS)
         return false;
 
     uint64_t place = read_number(&reader, 1);
@@ -31,11 +31,12 @@ bool resume_token_read(struct bytes bytes, struct resume_token *token)
     return true;
 }
 
-/* Whatever the slot: a node's can change while its sessions last. */
+/* In a cluster, whatever the slot: a node's can change while its sessions last. */
 struct session *session_by_token(const struct hub *hub, const struct resume_token *token)
 {
     struct session *session = handle_get(&hub->sessions, token->session);
     bool proved = session_can_resume(session) && session->admitted &&
+                  (hub->uplink.view || token->slot == NO_SLOT) &&
                   CRYPTO_memcmp(token->secret, session->secret, sizeof token->secret) == 0;
 
     return proved ? session : NULL;

@@ -49,6 +49,7 @@ void hub_count_players_elsewhere(struct hub *hub)
 
 void hub_forget_node(struct hub *hub, uint8_t slot)
 {
+    hub->shun_until_ms[slot] = 0;
     lobby_doubt_offers(hub->lobby, slot);
     lobby_forget_doubted(hub->lobby, slot);
     hub_count_players_elsewhere(hub);
@@ -138,7 +139,10 @@ bool hub_next_claim(const struct hub *hub, uint32_t *cursor, struct claim *claim
     return session != NULL;
 }
 
-/* A player who was sent on may have come back, having missed the other node's Welcome. */
+/*
+ * A player who was sent on may have come back, having missed the other node's Welcome. That node
+ * has taken the name, and will let go of it when it gives up waiting.
+ */
 static void on_eviction(struct hub *hub, const struct bulletin *bulletin)
 {
     struct session *session = handle_get(&hub->sessions, bulletin->eviction.session);
@@ -146,10 +150,14 @@ static void on_eviction(struct hub *hub, const struct bulletin *bulletin)
     if (bulletin->eviction.slot != hub->uplink.view->self || !session ||
         !bytes_equal(session_name(session), bulletin->eviction.name))
         return;
-    if (session->sent_on)
-        session_end(session, REASON_MOVED);
-    else if (!bulletin->eviction.moved)
+
+    struct claim claim = claim_of(session);
+    if (!bulletin->eviction.moved)
         session_end(session, REASON_REPLACED);
+    else if (session->sent_on)
+        session_end(session, REASON_MOVED);
+    else
+        hub->uplink.hold(hub->uplink.context, &claim);
 }
 
 void hub_on_bulletin(struct hub *hub, const struct bulletin *bulletin)

@@ -18,6 +18,7 @@ struct uplink {
 
     /* False if nobody can be asked. Otherwise hub_on_claimed() follows. */
     bool (*claim)(void *context, const struct claim *claim);
+    void (*hold)(void *context, const struct claim *claim); /* whoever else has the name */
     void (*release)(void *context, struct bytes name);
 
     /* Fills in the sender. Without Redis the bulletin is lost. */

@@ -50,6 +50,7 @@ struct stream {
     bool deaf;    /* nothing more can be sent */
     bool blocked; /* the socket is full */
     bool paused;
+    bool patient;
     bool backlog; /* the input may hold whole messages */
     bool in_line_now;
 };
@@ -216,7 +217,7 @@ static void check_for_stall(struct stream *stream)
     int in_kernel = bytes_in_kernel(stream);
     uint64_t now = clock_ms();
 
-    if (in_kernel < stream->in_kernel)
+    if (in_kernel < stream->in_kernel || stream->patient)
         stream->progress_ms = now;
     stream->in_kernel = in_kernel;
     if (now - stream->progress_ms >= stream->net->stall_timeout_ms)
@@ -384,6 +385,11 @@ void stream_hand_over(struct stream *stream, const struct stream_handlers *handl
 {
     stream->handlers = handlers;
     stream->owner = owner;
+}
+
+void stream_be_patient(struct stream *stream)
+{
+    stream->patient = true;
 }
 
 void stream_use_tls(struct stream *stream, SSL *tls)

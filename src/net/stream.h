@@ -52,6 +52,9 @@ struct stream *stream_dial(struct net *net, const struct address *peer,
 /* The new owner gets the input from the next message on. */
 void stream_hand_over(struct stream *stream, const struct stream_handlers *handlers, void *owner);
 
+/* Until the stream is closed, a peer that does not read has not stalled. */
+void stream_be_patient(struct stream *stream);
+
 /* Takes `tls`, whose handshake on this socket is done. Before the first turn of the loop. */
 void stream_use_tls(struct stream *stream, SSL *tls);
 

@@ -3,16 +3,18 @@
 import contextlib
 import hashlib
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import HOST, PART, PASSWORD, START, UNHURRIED, T, eventually, login_payload
+from support import HOST, PART, PASSWORD, START, UNHURRIED, Stopwatch, T, eventually, frame, login_payload
 from support.cluster import (
     FIXED, KINDS, MOVING, OLD, ask_to_join, assert_play, bind, ending, finish, hears, pair, sees, take_seat,
 )
+from support.hooks import heard, lua, needs_lua, start_with
 from support.protocol2 import (
-    BY_TICKET, LOBBY, ONE_SCENARIO, OPERATOR, OPPONENT, MOVE, RESUME, TICKET_KEY, E, P, Why, ticket,
+    BY_PASSWORD, BY_TICKET, LOBBY, ONE_SCENARIO, OPERATOR, OPPONENT, MOVE, RESUME, TICKET_KEY, E, P, Why, ticket,
 )
 
 HILL = random.Random(1).randbytes(2 * PART + 5)
@@ -214,6 +216,133 @@ def test_a_guest_gets_the_map_and_the_match_starts(cluster, kind):
         bob.send(P.HaveMap)
         bob.expect(P.MatchStarted)
     ann.expect(P.MatchStarted)
+
+
+@pytest.mark.parametrize("theirs", [None, b"another hill"], ids=["missing", "different"])
+def test_a_guest_is_not_given_a_map_that_differs_from_the_hosts(cluster, theirs):
+    a, b = cluster.node(), cluster.node()
+    for node, content in (a, HILL), (b, theirs):
+        if content:
+            node.write("resources/hill.map", content), node.write("maps.txt", "7 hill.map\n")
+        node.start()
+    cluster.settle()
+    ann, bob = a.player2("ann"), b.player2("bob")
+    assert bob.refusal(P.Join, sees(bob, ann.announce())) == E.NoMap
+    ann.take_seat()
+    assert ending(ann) == Why.NoMap
+    eventually(lambda: "has a map that this one lacks" in b.printed())
+    assert pair(ann, b.enter(MOVING, "cat"))[1].fetch("hill.map") == HILL
+    bob.announce(8)
+
+
+@needs_lua
+class TestHooks:
+    @pytest.mark.parametrize("capabilities", [0, RESUME])
+    def test_a_greeting_waits_for_the_name(self, cluster, capabilities):
+        node = start_with(cluster.node(), "imperium.on('login', function(e) imperium.say('hello', e.name) end)")
+        cluster.settle()
+        ann = node.connect2()
+        with cluster.redis.process.paused():
+            ann.send(P.Login, 2, "ann", PASSWORD, capabilities, BY_PASSWORD, 0, 0, 0)
+            eventually(lambda: "ann" in node.names())
+            assert lua(node, "imperium.say('again', 'ann') or 1") and not ann.has_input()
+        assert ann.reply().kind == P.Welcome and [heard(ann), heard(ann)] == ["hello", "again"]
+
+    @pytest.mark.parametrize("kind", [FIXED, MOVING])
+    def test_the_games_node_refuses_a_join_with_its_reason(self, cluster, kind):
+        a = start_with(cluster.node(), "imperium.on('join', function(e) e.deny = e.name .. ' ' .. e.address end)")
+        (b,) = cluster.start(1)
+        bob = b.player2("bob", source="127.0.0.5", capabilities=RESUME | (MOVE if kind == MOVING else 0))
+        bob.send(P.Join, sees(bob, a.player("ann").announce()))
+        if kind == MOVING:
+            bob.follow()
+        error = bob.expect(P.Error)
+        assert (error.request, error.code) == (P.Join, E.Refused)
+        assert error.reason == f"bob {HOST if kind == MOVING else '127.0.0.5'}"
+        bob.announce()
+
+    def test_the_games_node_reaches_a_carried_guest(self, cluster):
+        a = start_with(cluster.node(), "imperium.on('match_start', function(e) imperium.say('go', e.guest) end)")
+        (b,) = cluster.start(1)
+        ann, bob = pair(a.player2("ann"), b.player2("bob"))
+        assert chat(bob) == (OPERATOR, "", "go")
+        lua(a, "imperium.kick('bob') or 1")
+        assert ending(ann) == ending(bob) == Why.Kicked
+
+
+@pytest.mark.parametrize("order", ["kick ann", "ban 127.0.0.5", None])
+def test_a_login_can_end_while_it_waits_for_its_name(cluster, order):
+    a, b = cluster.start(2)
+    ann = a.connect(source="127.0.0.5")
+    with cluster.redis.process.paused():
+        ann.send(T.Login, login_payload("ann"))
+        eventually(lambda: "ann" in a.names())
+        if order:
+            assert a.order(order)["ok"] and ann.until_closed() == []
+        else:
+            ann.reset()
+        eventually(lambda: not a.names())
+    late = b.connect()
+    eventually(lambda: late.login("ann") == T.LoginOk, 0.05)
+
+
+def test_a_hung_redis_holds_a_login_up_only_for_a_while(cluster):
+    a, b = cluster.start(2)
+    running = pair(a.player("ann"), b.player("bob"))
+    with cluster.redis.process.paused():
+        a.player("cat")
+        assert a.is_degraded()
+        assert_play(*running)
+    cluster.settle()
+    assert b.connect().login("cat") == T.NameTaken
+
+
+def test_a_copied_working_directory_makes_a_node_of_its_own(cluster):
+    (a,) = cluster.start(1)
+    slot, b = a.slot(), cluster.node()
+    eventually((a.dir / "cluster.node").exists)
+    for name in "cluster.node", "games.seq":
+        shutil.copy(a.dir / name, b.dir)
+    ann = a.player("ann")
+    b.start()
+    assert b.connect().login("ann") == T.NameTaken
+    cluster.settle()
+    assert a.slot() == slot != b.slot()
+    assert_play(*pair(ann, b.player("bob")))
+
+
+def test_a_node_that_goes_silent_is_given_up_and_can_return(cluster):
+    a, b = cluster.start(2)
+    hosted, carried = pair(a.player("ann"), b.player("bob")), pair(b.player("cat"), a.player("dan"))
+    ghost, late = b.player("ghost"), a.connect()
+    b.player("gone")
+    sees(hosted[0], ghost.announce())
+    with b.process.paused():
+        silence = Stopwatch()
+        ending(hosted[0]), ending(carried[1])
+        assert silence.reached(6)
+        eventually(lambda: late.login("gone") == T.LoginOk, 0.1)
+        hears(late, lambda: (late.games, late.count) == (set(), 3))
+    ending(hosted[1]), ending(carried[0])
+    assert late.join(sees(late, ghost.game)) == "ghost"
+    assert a.connect().login("cat") == T.NameTaken
+
+
+def test_a_bridge_waits_for_a_guest_who_is_away(cluster):
+    a, b = cluster.start(2, "--stall-timeout", "500ms")
+    ann, bob = pair(a.player("ann"), b.player2("bob"))
+    b.drop(bob)
+    move = random.randbytes(10000)
+    sent, rest = ann.stuff([frame(T.Data, move)] * 6000)
+    held = Stopwatch()
+    eventually(lambda: ann.ping() == [] and held.reached(1.5), 0.1)
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(ann.tcp.sendall, rest)
+        assert bob.resume() is None
+        for _ in range(len(sent + rest) // len(frame(T.Data, move))):
+            assert bob.expect(P.Data).content == move
+        sending.result()
+    assert_play(ann, bob)
 
 
 def test_a_guest_under_tls_stays_under_tls(cluster, certificate):

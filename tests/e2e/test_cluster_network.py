@@ -254,6 +254,18 @@ def test_a_partition_and_its_healing(cluster):
     assert is_taken(b, "twin")
 
 
+def test_searchers_find_each_other_though_a_node_cannot_be_reached(cluster):
+    a, b = cluster.start(2)
+    b.player2("ann").search()
+    bob, cat = a.player2("bob"), a.player2("cat")  # With these names, both would go to meet ann.
+    sees(bob, b.player("marker").announce())
+    with cluster.network.dropping(b.host, f"ip saddr {a.address} ip daddr {b.address}") as dropped:
+        bob.search()
+        eventually(lambda: dropped() >= 3, 0.1)
+        cat.search()
+        assert (bob.take_seat(), cat.take_seat()) == ("cat", "bob")
+
+
 def play_a_game(nodes, name):
     """Returns its id, or None if a node turned a player away before it began."""
     with contextlib.ExitStack() as stack:

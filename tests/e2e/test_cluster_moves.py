@@ -1,0 +1,152 @@
+"""Players on their way between nodes: moves that go wrong, and drains."""
+
+import contextlib
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from support import HOST, T, eventually, frame
+from support.client import Clients
+from support.cluster import FIXED, MOVING, ask_to_join, assert_play, bind, finish, hears, pair, sees, take_seat
+from support.protocol2 import BY_TICKET, BY_TOKEN, MOVE, RESUME, TICKET_KEY, E, P, ticket
+
+TRAVELLER, RESIDENT = "bob", "ann"  # Of two searchers with these names, the first goes to the second's node.
+
+
+def has_heard_all(node, sender):
+    """Waits until `node` has every bulletin that the node of the player `sender` has published."""
+    with contextlib.closing(node.player(f"witness {sender.announce()}")) as witness:
+        sees(witness, sender.game)
+    sender.send(P.Cancel), sender.expect(P.Cancelled)
+
+
+def test_a_drain_moves_the_librarys_players_with_their_searches(cluster):
+    a, b = cluster.start(2)
+    with Clients(a) as clients:
+        ann = clients("--name", "ann", "play", "--scenario", 7)
+        ann.says("Looking for an opponent")
+        idle = a.enter(MOVING, "idle")
+        a.order("drain")
+        idle.follow()
+        assert a.wait() == 0
+        eventually(lambda: b.names() == {"ann", "idle"})
+        bob = clients.enter_context(Clients(b))("--name", "bob", "play", "--scenario", 7)
+        ann.says("Playing bob"), bob.says("Playing ann")
+        ann.type(b"a move\n"), bob.shows(b"a move\n")
+        assert "Reconnecting" not in ann.said()
+        idle.announce()
+
+
+def test_a_player_whose_match_ends_in_a_drain_plays_on_elsewhere(cluster):
+    a, b = cluster.start(2)
+    lasting, (cat, dan) = a.match2(), pair(a.enter(MOVING, "cat"), a.enter(FIXED, "dan"))
+    a.order("drain")
+    assert_play(cat, dan), finish(dan, cat)
+    assert dan.refusal(P.Announce, 7) == E.Draining
+    cat.send(P.Announce, 7)
+    assert cat.follow().port == b.port
+    assert cat.expect(P.AnnounceOk).game % 32 == b.slot()
+    assert_play(*lasting)
+
+
+def test_a_search_that_is_on_an_errand_does_not_outlast_a_drain(cluster):
+    a, b = cluster.start(2)
+    lasting = a.match2(a.player2("cat"), a.player2("dan"))
+    b.player2(RESIDENT).search()
+    traveller = a.player2(TRAVELLER)
+    has_heard_all(a, b.player2("marker"))
+    b.process.signal(signal.SIGSTOP)
+    traveller.search()
+    a.order("drain")
+    b.kill()
+    traveller.expect(P.Cancelled)
+    assert_play(*lasting)
+
+
+def test_a_search_whose_move_fails_is_not_moved_again(cluster):
+    a, b = cluster.node().start(), cluster.node().start("--rating-window", 0, "--rating-growth", 0)
+    cluster.settle()
+    b.player2(RESIDENT).search(rating=1000)  # Only the first node thinks that they fit.
+    traveller = a.enter(MOVING, TRAVELLER).search(rating=1001)
+    traveller.expect(P.Move)
+    assert traveller.knock(HOST, a.port, traveller.welcome.token).kind == P.Welcome
+    eventually(lambda: b.printed().count(f'"{TRAVELLER}" from') >= 3, 0.05)  # A line for each errand.
+    assert traveller.sync() == []
+
+
+def test_a_move_can_come_while_the_player_is_being_written_to(cluster):
+    a, b = cluster.start(2, "--rating-window", 0, "--rating-growth", 100)
+
+    def flood(player):
+        with contextlib.suppress(OSError):
+            for _ in range(20000):
+                player.tcp.sendall(frame(P.KeepAlive) * 4000)
+
+    b.player2(RESIDENT).search(rating=1000)
+    traveller = a.enter(MOVING, TRAVELLER).search(rating=1030)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(flood, traveller)
+        with contextlib.suppress(ConnectionError):
+            while traveller.tcp.recv(1 << 20):
+                pass
+        with contextlib.suppress(OSError):
+            traveller.tcp.shutdown(socket.SHUT_RDWR)
+    assert a.listed(TRAVELLER)["away"]
+
+
+def miss_the_welcome(cluster, player, old, new):
+    """Follows a Move, but is back at the old node before that hears of it. Returns when both know."""
+    move, deaf = player.expect(P.Move), new.connect2()
+    with cluster.redis.process.paused():
+        deaf.send(P.Login, 2, "", move.token, RESUME | MOVE, BY_TOKEN, player.received, 0, 0)
+        eventually(lambda: player.welcome.name in new.names())
+        assert player.knock(HOST, old.port, player.welcome.token).kind == P.Welcome
+    deaf.expect(P.Welcome)
+    deaf.close()
+
+
+def test_a_player_who_turns_back_keeps_the_name(cluster):
+    a, b, c = cluster.node().start(), cluster.node().start("--resume-grace", "100ms"), cluster.node().start()
+    cluster.settle()
+    ann, bob = b.player2("ann"), a.enter(MOVING, "bob")
+    ask_to_join(bob, sees(bob, ann.announce()))
+    miss_the_welcome(cluster, bob, a, b)
+    assert (bob.take_seat(), ann.take_seat()) == ("ann", "bob")
+    eventually(lambda: "logged out: " in b.printed())
+    has_heard_all(a, b.player2("at b")), has_heard_all(c, a.player2("at a"))
+    assert c.connect().login("bob") == T.NameTaken
+
+
+def test_a_second_move_does_not_resume_what_the_first_left_behind(cluster):
+    a, b = cluster.start(2)
+    ann, bob = b.player2("ann"), a.enter(MOVING, "bob")
+    ask_to_join(bob, sees(bob, ann.announce()))
+    miss_the_welcome(cluster, bob, a, b)
+    bob.take_seat(), ann.take_seat(), finish(bob, ann)
+    assert_play(*pair(ann, bob))
+    assert bob.port == b.port
+
+
+def test_a_move_can_be_followed_twice(cluster):
+    a, b = cluster.start(2)
+    ann, bob, deaf = b.player2("ann"), a.enter(MOVING, "bob"), b.connect2()
+    ask_to_join(bob, sees(bob, ann.announce()))
+    move = bob.expect(P.Move)
+    assert deaf.ask(P.Login, 2, "", move.token, RESUME | MOVE, BY_TOKEN, bob.received, 0, 0).kind == P.Welcome
+    bob.follow(move)
+    assert (take_seat(bob), take_seat(ann)) == ("ann", "bob")
+    assert_play(*bind(ann, bob))
+
+
+def test_a_ticket_login_wins_over_a_move(cluster, scratch):
+    key = scratch / "ticket.key"
+    key.write_text(TICKET_KEY)
+    a, b, c = cluster.start(3, "--ticket-key", key)
+    ann, bob = b.player2("ann"), a.player2("", secret=ticket("bob"), kind=BY_TICKET, capabilities=RESUME | MOVE)
+    ask_to_join(bob, sees(bob, ann.announce()))
+    move = bob.expect(P.Move)
+    again = c.player2("", secret=ticket("bob"), kind=BY_TICKET)
+    eventually(lambda: "logged out: replaced" in a.printed())
+    assert bob.knock(move.address, move.port, move.token).code == E.NameTaken
+    assert bob.knock(HOST, a.port, bob.welcome.token).code == E.NoSession
+    hears(again, lambda: again.count == 2)
