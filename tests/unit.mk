@@ -12,7 +12,9 @@ tests_unit_unit_tests_SOURCES = \
 	tests/unit/lobby_fixture.c tests/unit/lobby_fixture.h \
 	tests/unit/test_base.c \
 	tests/unit/test_client.c \
+	tests/unit/test_cluster.c \
 	tests/unit/test_lobby.c \
+	tests/unit/test_mirror.c \
 	tests/unit/test_news.c \
 	tests/unit/test_options.c \
 	tests/unit/test_policy.c \

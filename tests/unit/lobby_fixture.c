@@ -28,7 +28,8 @@ static void hear(handle owner, enum lobby_event_kind kind)
         [LOBBY_ANNOUNCED] = "announced",  [LOBBY_GAME_ADDED] = "added",
         [LOBBY_GAME_REMOVED] = "removed", [LOBBY_JOIN_FAILED] = "failed",
         [LOBBY_MATCH_BEGAN] = "began",    [LOBBY_MATCH_READY] = "ready",
-        [LOBBY_MATCH_ENDED] = "ended",
+        [LOBBY_MATCH_ENDED] = "ended",    [LOBBY_PAIRED_ELSEWHERE] = "elsewhere",
+        [LOBBY_OFFER_CHANGED] = "offer",
     };
     struct client *client = client_of(owner);
     size_t size = strlen(client->heard);
@@ -60,6 +61,8 @@ static void tell(struct client *client, const struct lobby_event *event)
         client->counts_heard++;
     } else if (event->kind == LOBBY_ANNOUNCED) {
         client->game = event->game.id;
+    } else if (event->kind == LOBBY_PAIRED_ELSEWHERE) {
+        client->sent_to = event->game.node;
     } else if (event->kind == LOBBY_GAME_ADDED) {
         if (index < client->view_size || index == LOBBY_MAX_VIEW)
             ck_abort_msg("game %u does not belong in this view", event->game.id);

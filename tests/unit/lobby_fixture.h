@@ -10,7 +10,8 @@ enum {
 
 struct client {
     player_id id;
-    uint32_t game; /* the last one announced or joined */
+    uint32_t game;   /* the last one announced or joined */
+    uint8_t sent_to; /* the node where its search last found a fit */
     uint32_t player_count;
     uint32_t counts_heard;
     uint32_t view[LOBBY_MAX_VIEW];

@@ -69,6 +69,33 @@ TEST(store, the_file_is_above_every_id_at_every_moment)
     ck_assert_uint_eq(close_sequence(), 7100);
 }
 
+TEST(store, ids_keep_to_their_lane_and_skip_only_forwards)
+{
+    open_sequence("100");
+    sequence_keep_to(store.sequence, 5, 32);
+    ck_assert_uint_eq(next_id(), 101);
+    ck_assert_uint_eq(next_id(), 133);
+    sequence_skip_to(store.sequence, 50);
+    sequence_skip_to(store.sequence, UINT32_MAX);
+    ck_assert_uint_eq(sequence_position(store.sequence), 134);
+    sequence_skip_to(store.sequence, 3200000);
+    for (uint32_t expected = 3200005; expected < 3280000; expected += 32) {
+        ck_assert_uint_eq(next_id(), expected);
+        ck_assert_uint_gt(stored(), expected);
+    }
+    close_sequence();
+}
+
+TEST(store, a_lane_starts_again_after_its_last_id)
+{
+    open_sequence("4294967260");
+    sequence_keep_to(store.sequence, 0, 32);
+    ck_assert_uint_eq(next_id(), 4294967264);
+    ck_assert_uint_eq(sequence_next(store.sequence), 0);
+    ck_assert_uint_eq(next_id(), 32);
+    ck_assert_uint_eq(close_sequence(), 33);
+}
+
 TEST(store, ids_start_again_after_the_last)
 {
     open_sequence("4294967295");

@@ -1,0 +1,162 @@
+/* What nodes send each other, and how they are told where Redis is. */
+#include "base/text.h"
+#include "cluster/url.h"
+#include "lobby/lobby.h"
+#include "unit.h"
+#include "wire/packet.h"
+#include "wire/pass.h"
+
+/* So many of the longest characters. */
+static struct bytes wide_text(size_t characters)
+{
+    static const uint8_t clef[UTF8_MAX] = {0xF0, 0x9D, 0x84, 0x9E};
+    static uint8_t text[PASS_MAX];
+
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = clef[i % UTF8_MAX];
+    return (struct bytes){text, characters * UTF8_MAX};
+}
+
+static struct offer largest_offer(void)
+{
+    return (struct offer){OFFER_SEARCH,
+                          UINT64_MAX,
+                          wide_text(LOBBY_NAME_CHARACTERS),
+                          7,
+                          8,
+                          9,
+                          wide_text(LOBBY_MAX_BUILD / UTF8_MAX),
+                          1,
+                          1500,
+                          2500};
+}
+
+static bool survives(struct bulletin bulletin)
+{
+    uint8_t room[BULLETIN_MAX];
+
+    return bulletin_decode(bulletin_encode(&bulletin, room), &bulletin);
+}
+
+TEST(cluster, the_largest_bulletins_come_back_whole_or_not_at_all)
+{
+    const struct bulletin samples[] = {
+        {BULLETIN_HEARTBEAT, 31, 5,
+         .heartbeat = {wide_text(63), {.players = 6, .key = {7}}, 8, 9, 1}},
+        {BULLETIN_OFFER, 0, 5, .offer = largest_offer()},
+        {BULLETIN_CHAT, 1, 5,
+         .chat = {CHANNEL_LOBBY, wide_text(LOBBY_NAME_CHARACTERS), wide_text(CHAT_MAX_CHARACTERS)}},
+        {BULLETIN_EVICTION, 2, 5, .eviction = {3, 4, wide_text(LOBBY_NAME_CHARACTERS), 1}},
+        {BULLETIN_BAN_CHANGED, 3, 5, .ban_changed = {BYTES("192.0.2.0/24")}},
+        {.type = BULLETIN_FAREWELL},
+    };
+
+    for (size_t i = 0; i < sizeof samples / sizeof samples[0]; i++) {
+        uint8_t first[BULLETIN_MAX] = {0};
+        uint8_t second[BULLETIN_MAX];
+        struct bytes message = bulletin_encode(&samples[i], first);
+        struct bulletin read;
+
+        for (size_t size = 0; size < message.size; size++)
+            ck_assert(!bulletin_decode((struct bytes){first, size}, &read));
+        ck_assert(bulletin_decode((struct bytes){first, message.size + 3}, &read));
+        ck_assert(read.type == samples[i].type && read.slot == samples[i].slot);
+        ck_assert(bytes_equal(bulletin_encode(&read, second), message));
+    }
+}
+
+TEST(cluster, a_bulletin_keeps_its_layout)
+{
+    struct bulletin bulletin = {BULLETIN_CHAT, 3, 0x0102030405060708,
+                                .chat = {CHANNEL_LOBBY, BYTES("ann"), BYTES("hi")}};
+    uint8_t room[BULLETIN_MAX];
+
+    assert_bytes(bulletin_encode(&bulletin, room), "\5\3\1\2\3\4\5\6\7\10\1\0\3ann\0\2hi");
+    room[0] = BULLETIN_TYPES;
+    ck_assert(!bulletin_decode((struct bytes){room, 20}, &bulletin));
+}
+
+TEST(cluster, bulletins_that_no_node_would_send_are_refused)
+{
+    const struct bulletin samples[] = {
+        {.type = BULLETIN_FAREWELL, .slot = NO_SLOT},
+        {BULLETIN_HEARTBEAT, .heartbeat = {wide_text(HOST_NAME_SIZE / UTF8_MAX)}},
+        {BULLETIN_HEARTBEAT, .heartbeat = {BYTES("a\nb")}},
+        {BULLETIN_CHAT, .chat = {CHANNEL_OPPONENT, BYTES("ann"), BYTES("hi")}},
+        {BULLETIN_CHAT, .chat = {CHANNEL_OPERATOR, BYTES("ann"), BYTES("hi")}},
+        {BULLETIN_CHAT, .chat = {CHANNEL_LOBBY, BYTES(""), BYTES("hi")}},
+        {BULLETIN_CHAT, .chat = {CHANNEL_LOBBY, BYTES("ann"), BYTES("\33[2J")}},
+        {BULLETIN_CHAT, .chat = {CHANNEL_LOBBY, BYTES("ann"), wide_text(CHAT_MAX_CHARACTERS + 1)}},
+    };
+
+    for (size_t i = 0; i < sizeof samples / sizeof samples[0]; i++)
+        ck_assert_msg(!survives(samples[i]), "sample %zu", i);
+}
+
+TEST(cluster, the_largest_pass_is_good_only_whole_and_with_its_key)
+{
+    const uint8_t key[KEY_SIZE] = {1};
+    const uint8_t other_key[KEY_SIZE] = {2};
+    struct pass pass = {.purpose = PASS_TO_MOVE,
+                        .expires_ms = 1ULL << 40,
+                        .wish = largest_offer(),
+                        .token = wide_text(8),
+                        .sent = 11,
+                        .received = 12,
+                        .view = wide_text(LOBBY_MAX_VIEW)};
+    uint8_t room[PASS_MAX];
+    struct bytes bytes = pass_encode(&pass, key, room);
+    struct pass read;
+
+    ck_assert(!pass_decode(bytes, other_key, &read));
+    for (size_t i = 0; i < bytes.size; i++) {
+        ck_assert(!pass_decode((struct bytes){room, i}, key, &read));
+        room[i] ^= 1;
+        ck_assert(!pass_decode(bytes, key, &read));
+        room[i] ^= 1;
+    }
+    ck_assert(pass_decode(bytes, key, &read));
+    ck_assert(read.expires_ms == pass.expires_ms && read.sent == 11 && read.received == 12);
+    ck_assert(read.wish.rating == 1500 && read.wish.waited_ms == 2500);
+    ck_assert(bytes_equal(read.wish.name, pass.wish.name) && bytes_equal(read.view, pass.view));
+}
+
+TEST(cluster, urls_name_a_server_or_sentinels)
+{
+    struct redis_url url;
+    struct error error;
+
+    ck_assert(redis_url_parse("redis://db.example/0", &url, &error));
+    ck_assert(url.count == 1 && url.servers[0].port == 6379 && !url.master[0]);
+    ck_assert_str_eq(url.servers[0].host, "db.example");
+
+    ck_assert(redis_url_parse("redis+sentinel://one, [::1]:7000/games", &url, &error));
+    ck_assert(url.count == 2 && url.servers[0].port == 26379 && url.servers[1].port == 7000);
+    ck_assert_str_eq(url.servers[1].host, "::1");
+    ck_assert_str_eq(url.master, "games");
+}
+
+TEST(cluster, a_bad_url_is_told_what_is_wrong)
+{
+    static const char *const samples[][2] = {
+        {"db:6379", "expected redis://"},
+        {"rediss://db", "expected redis://"},
+        {"redis://", "HOST or HOST:PORT"},
+        {"redis://db:0", "HOST or HOST:PORT"},
+        {"redis://db:65536", "HOST or HOST:PORT"},
+        {"redis://::1", "HOST or HOST:PORT"},
+        {"redis://:secret@db", "cluster-passwordfile"},
+        {"redis://one,two", "one server"},
+        {"redis://db/1", "database 0"},
+        {"redis+sentinel://one", "master's name"},
+        {"redis+sentinel://1,2,3,4,5,6,7,8,9/games", "at most 8"},
+    };
+
+    for (size_t i = 0; i < sizeof samples / sizeof samples[0]; i++) {
+        struct redis_url url;
+        struct error error;
+
+        ck_assert_msg(!redis_url_parse(samples[i][0], &url, &error), "%s", samples[i][0]);
+        assert_holds(error.text, samples[i][1]);
+    }
+}
