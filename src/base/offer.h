@@ -10,16 +10,18 @@ enum {
 };
 
 struct offer {
-    uint8_t kind;
     uint64_t key; /* tells the players of one node apart */
     struct bytes name;
     uint16_t scenario;
+    uint8_t kind;
 
+    /* Of a game */
     uint32_t game_id;
     uint64_t invite;
 
+    /* Of a search */
     struct bytes build;
-    uint8_t rated;
     uint32_t rating;
     uint32_t waited_ms;
+    uint8_t rated;
 };

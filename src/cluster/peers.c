@@ -38,8 +38,8 @@ void peers_on_heartbeat(struct cluster *cluster, const struct bulletin *bulletin
 
 void peers_expire(struct cluster *cluster)
 {
-    for (uint8_t slot = 0; slot < CLUSTER_SLOTS; slot++)
+    for (size_t slot = 0; slot < CLUSTER_SLOTS; slot++)
         if (slot != cluster->view.self && cluster->view.nodes[slot].alive &&
             clock_ms() >= cluster->peers[slot].heard_ms + LEASE_MS)
-            peers_forget(cluster, slot, "its heartbeat has stopped");
+            peers_forget(cluster, (uint8_t)slot, "its heartbeat has stopped");
 }

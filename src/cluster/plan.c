@@ -21,9 +21,10 @@ static bool resolve(const char *setting, const char *host, struct in6_addr *ip, 
                     gai_strerror(failure));
 
     const struct addrinfo *best = found;
-    while (best && best->ai_family != AF_INET)
+    while (best->ai_next && best->ai_family != AF_INET)
         best = best->ai_next;
-    best = best ? best : found;
+    if (best->ai_family != AF_INET)
+        best = found;
 
     union socket_address address = {0};
     memcpy(&address, best->ai_addr, MIN(best->ai_addrlen, sizeof address));

@@ -28,7 +28,7 @@ struct uplink {
 
 void hub_set_uplink(struct hub *hub, struct uplink uplink);
 
-void hub_on_claimed(struct hub *hub, handle session, bool granted);
+void hub_on_claimed(struct hub *hub, handle id, bool granted);
 void hub_on_bulletin(struct hub *hub, const struct bulletin *bulletin); /* of another node */
 
 /* After a change in the view. */

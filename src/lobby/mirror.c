@@ -17,12 +17,18 @@ struct mirror {
     UT_hash_handle by_key;
 };
 
+static unsigned hash(const struct lobby *lobby, const struct mirror_key *key)
+{
+    return (unsigned)siphash(&lobby->config.hash_key, key, sizeof *key);
+}
+
 static struct mirror *find(const struct lobby *lobby, uint8_t node, uint64_t offer_key)
 {
     struct mirror_key key = {node, offer_key};
+    unsigned hashed = hash(lobby, &key);
     struct mirror *mirror;
 
-    HASH_FIND(by_key, lobby->offers.mirrors, &key, sizeof key, mirror);
+    HASH_FIND_BYHASHVALUE(by_key, lobby->offers.mirrors, &key, sizeof key, hashed, mirror);
     return mirror;
 }
 
@@ -34,8 +40,8 @@ static void mirror_free(struct lobby *lobby, struct mirror *mirror)
     }
     if (mirror->player)
         player_free(lobby, mirror->player);
-    if (HASH_ADDED(by_key, mirror))
-        HASH_DELETE(by_key, lobby->offers.mirrors, mirror);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it lets the first of a table have a forerunner */
+    HASH_DELETE(by_key, lobby->offers.mirrors, mirror);
     free(mirror);
 }
 
@@ -61,13 +67,19 @@ static void mirror_new(struct lobby *lobby, uint8_t node, const struct offer *of
     if (!mirror)
         return;
     mirror->key = (struct mirror_key){node, offer->key};
+
+    unsigned hashed = hash(lobby, &mirror->key);
+    HASH_ADD_BYHASHVALUE(by_key, lobby->offers.mirrors, key, sizeof mirror->key, hashed, mirror);
+    if (!HASH_ADDED(by_key, mirror)) {
+        free(mirror);
+        return;
+    }
     mirror->player = player_new(lobby, offer->name, MIRRORED);
-    HASH_ADD(by_key, lobby->offers.mirrors, key, sizeof mirror->key, mirror);
     if (mirror->player) {
         mirror->player->node = node;
         mirror->player->number = offer->key;
     }
-    if (!mirror->player || !HASH_ADDED(by_key, mirror) || !hold(lobby, mirror->player, offer))
+    if (!mirror->player || !hold(lobby, mirror->player, offer))
         mirror_free(lobby, mirror);
 }
 

@@ -19,16 +19,12 @@ static struct bytes wide_text(size_t characters)
 
 static struct offer largest_offer(void)
 {
-    return (struct offer){OFFER_SEARCH,
-                          UINT64_MAX,
-                          wide_text(LOBBY_NAME_CHARACTERS),
-                          7,
-                          8,
-                          9,
-                          wide_text(LOBBY_MAX_BUILD / UTF8_MAX),
-                          1,
-                          1500,
-                          2500};
+    return (struct offer){.kind = OFFER_SEARCH,
+                          .key = UINT64_MAX,
+                          .name = wide_text(LOBBY_NAME_CHARACTERS),
+                          .build = wide_text(LOBBY_MAX_BUILD / UTF8_MAX),
+                          .rating = 1500,
+                          .waited_ms = 2500};
 }
 
 static bool survives(struct bulletin bulletin)
