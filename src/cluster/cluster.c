@@ -73,7 +73,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts, struct error *err
                 (struct redis_handlers){membership_on_up, membership_on_down, on_message, cluster}),
             .timer = event_new(parts->loop, -1, EV_PERSIST, on_tick, cluster),
             .report = {parts->plan->public_ip, parts->plain_port, parts->tls_port,
-                       .node_port = parts->node_port},
+                       .for_nodes = parts->for_nodes},
         };
     if (!cluster || !cluster->redis || !cluster->timer) {
         fail_errno(error, "cannot set up the cluster");

@@ -35,7 +35,7 @@ struct cluster_parts {
     const struct redis_login *login;
     uint16_t plain_port; /* 0 if it is off */
     uint16_t tls_port;
-    uint16_t node_port;
+    struct address for_nodes;
 };
 
 /* Joins in the background. */

@@ -136,7 +136,7 @@ static void ask_for_slot(struct cluster *cluster)
     char address[HOST_NAME_SIZE + sizeof ":65535"];
 
     snprintf(address, sizeof address, "%s:%u", cluster->parts.settings->public_host,
-             cluster->parts.node_port);
+             cluster->parts.for_nodes.port);
     if (redis_send(cluster->redis, on_answer, 0, STEP "join %u %" PRIu64 " %s %d %u %u",
                    redis_script(cluster->redis), cluster->view.self, cluster->incarnation, address,
                    !cluster->has_been_member, random_below(CLUSTER_SLOTS), LEASE_MS))

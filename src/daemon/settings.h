@@ -40,6 +40,7 @@ struct settings {
 
     struct in6_addr interface;
     struct in6_addr management_interface;
+    struct in6_addr cluster_interface; /* zeroed, it is `interface` */
     uint16_t ports[PORTS];
 
     struct hub_settings hub;
@@ -64,6 +65,8 @@ static inline struct address settings_address(const struct settings *settings, e
 {
     bool for_players = port != PORT_HTTP && port != PORT_MANAGEMENT;
 
+    if (port == PORT_CLUSTER && !IN6_IS_ADDR_UNSPECIFIED(&settings->cluster_interface))
+        return (struct address){settings->cluster_interface, settings->ports[port]};
     return (struct address){for_players ? settings->interface : settings->management_interface,
                             settings->ports[port]};
 }

@@ -22,8 +22,7 @@ struct stream *node_dial(struct hub *hub, const struct node *node, struct pass *
                            .login = {.version = PROTOCOL_2,
                                      .secret = sign(pass, node, 0, room),
                                      .kind = LOGIN_TO_RESUME}};
-    struct address address = {node->report.ip, node->report.node_port};
-    struct stream *stream = stream_dial(hub->parts.net, &address, handlers, owner);
+    struct stream *stream = stream_dial(hub->parts.net, &node->report.for_nodes, handlers, owner);
 
     if (stream)
         stream_send(stream, &login);

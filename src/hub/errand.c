@@ -176,7 +176,7 @@ enum refusal errand_start(struct session *guest, uint8_t slot, struct pass *pass
                               .guest = guest->self,
                               .kind = wish_kind(&pass->wish),
                               .slot = slot,
-                              .node = {node->report.ip, node->report.node_port},
+                              .node = node->report.for_nodes,
                               .timer = evtimer_new(hub->parts.loop, on_time_up, errand)};
     if (errand->self != NO_HANDLE && errand->timer)
         errand->stream = node_dial(hub, node, pass, &handlers, errand);

@@ -33,7 +33,7 @@ struct node_report {
     struct in6_addr ip;
     uint16_t plain_port; /* 0 if it is off */
     uint16_t tls_port;
-    uint16_t node_port;
+    struct address for_nodes;
     uint32_t players;
     uint32_t games; /* being played */
     uint8_t draining;

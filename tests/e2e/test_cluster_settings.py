@@ -109,3 +109,15 @@ def test_commands_do_not_grow_with_the_number_of_players(cluster, crowd):
     idle = Meter(cluster.redis)
     eventually(lambda: idle.read()[0] >= len(nodes))
     has_cost(Counter())
+
+
+def test_nodes_link_over_their_private_addresses(cluster):
+    a, b = cluster.node(), cluster.node()
+    assert "cluster-port" in a.refusal("--cluster-interface", "127.0.0.7")
+    for node in a, b:
+        node.start("--cluster-interface", "127.0.0.7", "--cluster-port", node.tls_port)
+    cluster.settle()
+    assert_play(*pair(a.player("ann"), b.player("bob")))
+    assert b.origins()["ann"] == ("node", "127.0.0.7")
+    with pytest.raises(ConnectionRefusedError):
+        a.connect(a.tls_port)
