@@ -96,7 +96,8 @@ def test_the_log_rolls_over_at_10_mib(server):
         server.player(f"{number:x>50}").close()
     server.stop()
     old = server.dir / "imperium-server.log.1"
-    assert old.read_text().startswith("an earlier line\n") and abs(old.stat().st_size - ROLL_AT) < 1000
+    assert old.read_text().startswith("an earlier line\n")
+    assert old.stat().st_size <= ROLL_AT < old.stat().st_size + len(server.log())  # Lines are written in batches.
     assert len(server.log()) < 100_000
     both = old.read_text() + server.log()
     assert all(f"{number:x>50}" in both for number in range(40))
