@@ -41,13 +41,64 @@ enum imperium_error {
     IMPERIUM_E_CONNECT = -6,     /* no TCP connection could be made */
     IMPERIUM_E_TLS = -7,         /* the handshake failed or was not answered */
     IMPERIUM_E_CERTIFICATE = -8, /* untrusted, expired, or for another name */
-    IMPERIUM_E_REFUSED = -9,     /* by the server: `code` is an Error code of protocol 2 */
-    IMPERIUM_E_DISMISSED = -10,  /* the server ended the session: `code` is a Goodbye code */
+    IMPERIUM_E_REFUSED = -9,     /* by the server: `code` is an imperium_refusal */
+    IMPERIUM_E_DISMISSED = -10,  /* the server ended the session: `code` is an imperium_reason */
     IMPERIUM_E_LOST = -11,       /* the connection ended, and was not resumed */
     IMPERIUM_E_PROTOCOL = -12,   /* the server does not keep to protocol 2 */
     IMPERIUM_E_TIMEOUT = -13,    /* no answer came */
     IMPERIUM_E_FILE = -14,       /* a file could not be read or written */
     IMPERIUM_E_CANCELLED = -15
+};
+
+/* An event's `code` with IMPERIUM_E_REFUSED: protocol 2's codes for Error. */
+enum imperium_refusal {
+    IMPERIUM_REFUSAL_UNKNOWN_REQUEST = 1,
+    IMPERIUM_REFUSAL_BAD_VALUE = 2,
+    IMPERIUM_REFUSAL_LOGGED_IN = 3,
+    IMPERIUM_REFUSAL_SERVER_FULL = 4,
+    IMPERIUM_REFUSAL_DRAINING = 5,
+    IMPERIUM_REFUSAL_WRONG_PASSWORD = 6,
+    IMPERIUM_REFUSAL_BAD_TICKET = 7,
+    IMPERIUM_REFUSAL_INVALID_NAME = 8,
+    IMPERIUM_REFUSAL_NAME_TAKEN = 9,
+    IMPERIUM_REFUSAL_NO_SESSION = 10,
+    IMPERIUM_REFUSAL_HAS_GAME = 11,
+    IMPERIUM_REFUSAL_NO_GAME = 12,
+    IMPERIUM_REFUSAL_NO_SUCH_GAME = 13,
+    IMPERIUM_REFUSAL_GAME_FULL = 14,
+    IMPERIUM_REFUSAL_NO_ROOM = 15,
+    IMPERIUM_REFUSAL_NO_MAP = 16,
+    IMPERIUM_REFUSAL_TOO_OFTEN = 17,
+    IMPERIUM_REFUSAL_RESOURCE_NAME = 18,
+    IMPERIUM_REFUSAL_NO_RESOURCE = 19,
+    IMPERIUM_REFUSAL_RESOURCE_CHANGED = 20,
+    IMPERIUM_REFUSAL_BY_OPPONENTS_PROTOCOL = 21,
+    IMPERIUM_REFUSAL_BY_RULES = 22
+};
+
+/* With IMPERIUM_E_DISMISSED and IMPERIUM_MATCH_ENDED: those for Goodbye.
+   The missing numbers are for connections that end before a session. */
+enum imperium_reason {
+    IMPERIUM_REASON_LEFT = 0,
+    IMPERIUM_REASON_CLOSED = 1,
+    IMPERIUM_REASON_RESET = 2,
+    IMPERIUM_REASON_STALLED = 3,
+    IMPERIUM_REASON_LOGIN_TIMEOUT = 4,
+    IMPERIUM_REASON_IDLE_TIMEOUT = 5,
+    IMPERIUM_REASON_MATCH_TIMEOUT = 6,
+    IMPERIUM_REASON_UNKNOWN_PACKET = 7,
+    IMPERIUM_REASON_SHORT_PACKET = 8,
+    IMPERIUM_REASON_NOT_LOGGED_IN = 9,
+    IMPERIUM_REASON_NO_MEMORY = 10,
+    IMPERIUM_REASON_SHUTDOWN = 11,
+    IMPERIUM_REASON_KICKED = 12,
+    IMPERIUM_REASON_BANNED = 13,
+    IMPERIUM_REASON_NEVER_RETURNED = 20,
+    IMPERIUM_REASON_REPLACED = 21,
+    IMPERIUM_REASON_BAD_ACK = 22,
+    IMPERIUM_REASON_MAP_FAILED = 23,
+    IMPERIUM_REASON_MOVED = 24,
+    IMPERIUM_REASON_NODE_LOST = 25
 };
 
 /* A few words on an error, never NULL. An event's `text` says more. */
@@ -128,7 +179,7 @@ enum imperium_event_type {
        library leaves the match */
     IMPERIUM_MAP = 16,
     IMPERIUM_MATCH_STARTED = 17, /* both are ready, and have the map */
-    IMPERIUM_MATCH_ENDED = 18,   /* game, number: the side that ended it, code (as Goodbye), text */
+    IMPERIUM_MATCH_ENDED = 18,   /* game, number: the side that ended it, code (a reason), text */
     IMPERIUM_MESSAGE = 19,       /* data, size */
     IMPERIUM_DATAGRAM = 20,      /* data, size */
     IMPERIUM_OPPONENT_AWAY = 21,
@@ -157,7 +208,7 @@ enum imperium_route {
 struct imperium_event {
     int32_t type;
     int32_t error;
-    uint32_t code; /* the server's: see "Codes" in docs/protocol-2.md */
+    uint32_t code; /* an imperium_refusal or an imperium_reason */
     uint32_t game;
     uint32_t scenario;
     uint32_t number;

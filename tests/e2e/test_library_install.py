@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import BUILD, HOST, PASSWORD, PATIENCE, SANITIZED, SOURCE
-from support.library import HEADER, LIBRARY
+from support.library import HEADER, LIBRARY, C
 
 EXAMPLE = SOURCE / "examples/quickmatch.c"
 
@@ -21,6 +21,17 @@ def test_it_exports_its_header_and_nothing_else():
     exported = set(output("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).split())
     assert exported == set(re.findall(r"^\w.*\b(imperium_\w+)\(", HEADER, re.M))
     assert exported == set(re.findall(r"^ (\w+)@", (SOURCE / "debian/libimperium0.symbols").read_text(), re.M))
+
+
+@pytest.mark.parametrize("kind, prefix, first, unsent", [
+    ("refusal", "REFUSED", 1, ()),
+    ("reason", "REASON", 0, range(14, 20)),
+])
+def test_its_header_names_the_servers_codes(kind, prefix, first, unsent):
+    names = re.findall(rf"^    {prefix}_(\w+),", (SOURCE / f"src/base/{kind}.h").read_text(), re.M)
+    servers = {f"{kind.upper()}_{name}": code for code, name in enumerate(names, first) if code not in unsent}
+    assert len(servers) >= 20
+    assert {name: code for name, code in vars(C).items() if name.startswith(f"{kind.upper()}_")} == servers
 
 
 def test_it_needs_only_openssl():
