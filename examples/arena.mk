@@ -16,10 +16,11 @@ libarena_a_SOURCES = \
 	examples/arena/common/messages.c examples/arena/common/messages.h \
 	examples/arena/common/objects.c examples/arena/common/objects.h \
 	examples/arena/common/program.c examples/arena/common/program.h \
+	examples/arena/common/text.c examples/arena/common/text.h \
 	examples/arena/replica/internal.h examples/arena/replica/replica.h examples/arena/replica/varint.h \
 	examples/arena/replica/receiver.c examples/arena/replica/sender.c examples/arena/replica/world.c
 
-noinst_PROGRAMS = arena arena-referee arena-map
+noinst_PROGRAMS = arena arena-referee arena-map arena-traffic replica-test
 
 arena_CPPFLAGS = $(ARENA_CPPFLAGS)
 arena_LDADD = $(ARENA_LDADD)
@@ -43,6 +44,14 @@ arena_map_LDADD = libarena.a $(ARENA_LIBS) -lm
 arena_map_SOURCES = \
 	examples/arena/maptool/drawing.c examples/arena/maptool/drawing.h \
 	examples/arena/maptool/main.c
+
+arena_traffic_CPPFLAGS = $(ARENA_CPPFLAGS)
+arena_traffic_LDADD = $(arena_map_LDADD)
+arena_traffic_SOURCES = examples/arena/traffic/main.c examples/arena/client/bot.c examples/arena/referee/game.c
+
+replica_test_CPPFLAGS =
+replica_test_LDADD = libarena.a
+replica_test_SOURCES = examples/arena/replica/test.c
 
 ARENA_WORLDS = worlds/yard.map worlds/keep.map worlds/wilds.map
 noinst_DATA += $(ARENA_WORLDS)

@@ -16,7 +16,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     # It is Sentinel too. Where services start on install, it listens on loopback, port 6379; the tests run their own.
     test_packages+=(redis-server)
     package_packages=(debhelper git)
-    test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps)
+    test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps tmux)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
     # Where services start on install, coturn and nginx listen on every address; scripts/bench runs its own.
     bench_packages=(coturn nginx openssl iproute2 python3)

@@ -7,7 +7,9 @@ LDLIBS += $(shell pkg-config --libs imperium ncursesw zlib) -lm
 shared = $(filter-out replica/test.c,$(wildcard common/*.[ch] replica/*.[ch]))
 compile = $(CC) -std=c11 $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)
 
-all: arena arena-referee arena-map worlds/yard.map worlds/keep.map worlds/wilds.map
+.DELETE_ON_ERROR:
+
+all: arena arena-referee arena-map arena-traffic worlds/yard.map worlds/keep.map worlds/wilds.map
 
 arena: $(wildcard client/*.[ch]) $(shared)
 	$(compile)
@@ -17,6 +19,12 @@ arena-referee: $(wildcard referee/*.[ch]) $(shared)
 
 arena-map: $(wildcard maptool/*.[ch]) $(shared)
 	$(compile)
+
+arena-traffic: traffic/main.c client/bot.c referee/game.c $(shared)
+	$(compile)
+
+replica-test: $(wildcard replica/*.[ch])
+	$(CC) -std=c11 $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
 
 %.map: %.txt arena-map
 	./arena-map pack $< $@

@@ -45,11 +45,12 @@ int main(int argc, char **argv)
     snprintf(name, sizeof name, "%s %d", player.options.bot ? "bot" : "player", getpid());
     if (!player.options.name)
         player.options.name = name;
+    if (player.options.bot)
+        setvbuf(stdout, NULL, _IOLBF, 0);
     catch_signals();
     if (!player_start(&player)) {
         failed(&player.failure, "Out of memory");
     } else if (player.options.bot) {
-        setvbuf(stdout, NULL, _IOLBF, 0);
         play(&player);
     } else if (screen_open(&player.failure)) {
         play(&player);

@@ -12,6 +12,8 @@ enum {
 
 static void set_status(struct player *player, const char *status)
 {
+    if (player->options.bot && *status && strcmp(status, player->status) != 0)
+        printf("(%s)\n", status);
     snprintf(player->status, sizeof player->status, "%s", status);
 }
 
@@ -68,12 +70,7 @@ static void look_for_game(struct player *player)
 
 static void on_refused(struct player *player, const struct imperium_event *event)
 {
-    enum {
-        NO_SUCH_GAME = 13, /* the server's codes */
-        GAME_FULL = 14
-    };
-
-    if (event->code == NO_SUCH_GAME || event->code == GAME_FULL)
+    if (event->code == IMPERIUM_REFUSAL_NO_SUCH_GAME || event->code == IMPERIUM_REFUSAL_GAME_FULL)
         look_for_game(player);
     else
         give_up(player, "Cannot join", event->text);

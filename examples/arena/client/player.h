@@ -1,5 +1,4 @@
-/* A player's side of the game, for a person or a bot: joining, the copy of the world, and moving.
- */
+/* A person's or a bot's side of the game: joining, the copy of the world, and moving. */
 #pragma once
 
 #include "common/messages.h"

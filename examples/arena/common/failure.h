@@ -11,6 +11,3 @@ struct failure {
 
 /* Sets the text and returns false. */
 bool failed(struct failure *failure, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* For text from a file or another player: turns control characters and bad UTF-8 into '?'. */
-char *make_printable(char *text);

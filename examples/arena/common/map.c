@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
+
 #define RULE(name, type) #name, type, offsetof(struct rules, name)
 
 /* clang-format off */

@@ -22,8 +22,7 @@ enum {
     TITLE_SIZE = 64,
 };
 
-/* Positions are in 256ths of a cell. Headings are degrees clockwise from the x axis; y points down.
- */
+/* Positions are in 256ths of a cell, and y points down. Headings are degrees clockwise from x. */
 enum {
     CELL = 256,
     PLAYER_RADIUS = 72

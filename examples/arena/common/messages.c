@@ -1,5 +1,6 @@
 #include "common/messages.h"
 
+#include "common/text.h"
 #include "replica/varint.h"
 
 /* One description of each message serves both ways: it reads if `from` is set, or else writes. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/text.h"
+
 enum group {
     POSITION,
     PHYSICS,

@@ -19,7 +19,7 @@ struct options {
 /* Exits after --help, or a mistake. `options` holds the default name. */
 void options_parse(struct options *options, int argc, char **argv, bool for_player);
 
-/* Starts to log in, with the password in ARENA_PASSWORD. Exits when out of memory. */
+/* Starts to log in, with the password in ARENA_PASSWORD. Exits if it cannot even start. */
 struct imperium *log_in(const struct options *options, const char *name, int32_t games_to_list);
 
 /* Set by SIGINT, SIGTERM and SIGHUP, and by SIGUSR1. */
@@ -28,8 +28,7 @@ void catch_signals(void);
 
 int64_t now_ms(void);
 
-/* Whether a tick is due; `*due_ms` then moves on. Ticks that a long pause has missed are skipped.
- */
+/* Whether a tick is due; `*due_ms` then moves on. After a long pause, ticks are skipped. */
 bool take_tick(int64_t *due_ms);
 
 /* For poll(): until the tick, or sooner if `client` has work. */

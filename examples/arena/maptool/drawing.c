@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/map.h"
+#include "common/text.h"
 
 enum {
     MAX_RULES = 16,

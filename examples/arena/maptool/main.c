@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "maptool/drawing.h"
 
 static int complain(const char *path, const char *cause)
@@ -76,7 +77,7 @@ static int show(struct container *container, const char *path)
         printf("chunk at %d %d %d, scale %d: %d bytes packed into %d\n", chunk->x, chunk->y,
                chunk->z, chunk->scale, chunk->unpacked_size, chunk->packed_size);
     }
-    return EXIT_SUCCESS;
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : complain("standard output", strerror(errno));
 }
 
 int main(int argc, char **argv)

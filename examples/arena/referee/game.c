@@ -76,8 +76,7 @@ void game_move(struct game *game, struct fighter *fighter, const struct move *mo
     }
 }
 
-/* The network's jitter may bring a shot a little early. The next must then wait that much longer.
- */
+/* Jitter may bring a shot a little early. The next must then wait that much longer. */
 void game_shoot(struct game *game, struct fighter *fighter, int32_t heading)
 {
     const struct rules *rules = &game->map.rules;

@@ -7,8 +7,9 @@ struct game {
     struct map map;
     struct replica_world *world;
     int64_t tick;
-    void (*on_kill)(void *context, const char *killer,
-                    const char *victim); /* `killer` may be NULL */
+
+    /* `killer` is NULL if that player has left. */
+    void (*on_kill)(void *context, const char *killer, const char *victim);
     void *context;
 };
 

@@ -3,11 +3,12 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "common/text.h"
+
 enum {
     REGISTER_TICKS = 60 * TICKS_PER_SECOND,
     CHAT_BURST = 5, /* then one line a second */
     MAX_PACKETS_PER_TICK = 4,
-    NAME_TAKEN = 9, /* the server's code */
 };
 
 /* A player who is too far behind for a line of chat misses it. */
@@ -54,31 +55,36 @@ void seat_close(struct referee *referee, struct seat *seat, const char *reason)
                seat->fighter.refused_shots, seat->name);
 }
 
-static bool world_is_empty(const struct referee *referee)
+/* Whoever has the old map, even one who has yet to register, would see other walls. */
+static bool change_map(struct referee *referee, const char *path, struct failure *failure)
 {
-    return !replica_next(referee->game.world, &(struct replica_ref){0});
+    struct map map = {0};
+
+    for (const struct seat *seat = referee->seats; seat < referee->seats + MAX_PLAYERS; seat++)
+        if (seat->has_map && seat->state != SEAT_CLOSING)
+            return failed(failure, "it has changed during the fight");
+    if (!map_load(&map, path, failure)) {
+        map_clear(&map);
+        return false;
+    }
+    map_clear(&referee->game.map);
+    referee->game.map = map;
+    snprintf(referee->map_path, sizeof referee->map_path, "%s", path);
+    return true;
 }
 
-/* The referee gets the map from the server, as players do. A new one waits for an empty world. */
+/* The referee gets the map from the server, as players do. */
 static void on_map(struct referee *referee, struct seat *seat, const char *path)
 {
     struct failure failure;
-    struct map map = {0};
 
-    if (strcmp(path, referee->map_path) != 0) {
-        if (!world_is_empty(referee) ? !failed(&failure, "it has changed during the fight")
-                                     : !map_load(&map, path, &failure)) {
-            map_clear(&map);
-            fprintf(stderr, "Cannot use the map: %s\n", failure.text);
-            seat_close(referee, seat, "the referee cannot use this map");
-            return;
-        }
-        map_clear(&referee->game.map);
-        referee->game.map = map;
-        snprintf(referee->map_path, sizeof referee->map_path, "%s", path);
+    if (strcmp(path, referee->map_path) == 0 || change_map(referee, path, &failure)) {
+        seat->has_map = true;
+        imperium_ready(seat->client);
+    } else {
+        fprintf(stderr, "Cannot use the map: %s\n", failure.text);
+        seat_close(referee, seat, "the referee cannot use this map");
     }
-    seat->has_map = true;
-    imperium_ready(seat->client);
 }
 
 static void admit(struct referee *referee, struct seat *seat)
@@ -115,25 +121,31 @@ static void on_chat(struct referee *referee, struct seat *seat, const char *text
     referee_say(referee, "<%s> %s", seat->name, text);
 }
 
+static void on_register(struct referee *referee, struct seat *seat, uint32_t version)
+{
+    if (!seat->has_map)
+        seat_close(referee, seat, "the match has not started");
+    else if (version != ARENA_VERSION)
+        seat_close(referee, seat, "the referee has another version of the game");
+    else
+        admit(referee, seat);
+}
+
+/* A message that is out of place is ignored. */
 static void on_message(struct referee *referee, struct seat *seat, const struct message *message)
 {
+    bool playing = seat->state == SEAT_PLAYING;
+
     if (message->type == MESSAGE_LEAVE) {
         seat_close(referee, seat, NULL);
-    } else if (seat->state == SEAT_TAKEN && message->type == MESSAGE_REGISTER) {
-        if (message->version == ARENA_VERSION && seat->has_map)
-            admit(referee, seat);
-        else
-            seat_close(referee, seat,
-                       seat->has_map ? "the referee has another version of the game"
-                                     : "the match has not started");
-    } else if (seat->state != SEAT_PLAYING) {
-        return;
-    } else if (message->type == MESSAGE_MOVE) {
+    } else if (message->type == MESSAGE_REGISTER && !playing) {
+        on_register(referee, seat, message->version);
+    } else if (message->type == MESSAGE_MOVE && playing) {
         replica_acknowledge(seat->sender, message->move.ack);
         game_move(&referee->game, &seat->fighter, &message->move);
-    } else if (message->type == MESSAGE_SHOOT) {
+    } else if (message->type == MESSAGE_SHOOT && playing) {
         game_shoot(&referee->game, &seat->fighter, message->heading);
-    } else if (message->type == MESSAGE_CHAT) {
+    } else if (message->type == MESSAGE_CHAT && playing) {
         on_chat(referee, seat, message->text);
     }
 }
@@ -142,7 +154,8 @@ static void on_message(struct referee *referee, struct seat *seat, const struct 
 static void on_trouble(struct referee *referee, struct seat *seat,
                        const struct imperium_event *event)
 {
-    bool only_the_name = event->error == IMPERIUM_E_REFUSED && event->code == NAME_TAKEN;
+    bool only_the_name =
+        event->error == IMPERIUM_E_REFUSED && event->code == IMPERIUM_REFUSAL_NAME_TAKEN;
 
     if (seat->state != SEAT_CLOSING && !only_the_name) {
         fprintf(stderr, "%s\n", event->text);

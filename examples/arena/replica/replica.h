@@ -1,6 +1,6 @@
 /*
  * Keeps copies of a world of entities up to date over datagrams. It needs only the C library: to
- * use it in another game, take this folder.
+ * use it in another game, take this folder. test.c shows it at work.
  *
  * The owner changes its world, commits a tick, and asks each copy's sender for packets. A packet
  * holds what has changed in one range of ids since the copy last acknowledged that range. It is
@@ -80,10 +80,12 @@ void replica_commit(struct replica_world *world);
 struct replica_sender *replica_sender_new(const struct replica_world *world);
 void replica_sender_free(struct replica_sender *sender);
 
+/* The smallest packet that can carry any one entity. */
+size_t replica_least_capacity(const struct replica_schema *schema);
+
 /*
- * Writes this tick's next packet and returns its size, or 0 after the last. `capacity` must hold
- * the largest entity and 40 bytes more. Stop sooner to save bandwidth: the next tick goes on from
- * there.
+ * Writes this tick's next packet and returns its size, or 0 after the last. `capacity` is at least
+ * the above. Stop sooner to save bandwidth: the next tick goes on from there.
  */
 size_t replica_write(struct replica_sender *sender, uint8_t *packet, size_t capacity);
 void replica_acknowledge(struct replica_sender *sender, struct replica_ack ack);

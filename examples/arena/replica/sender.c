@@ -8,8 +8,8 @@
 #include "internal.h"
 
 enum {
-    REMEMBERED = 256,     /* packets; the ack of an older one is ignored */
-    MOST_OVERHEAD = 5 * 5 /* the sequence, the tick and three counts */
+    REMEMBERED = 256,                   /* packets; the ack of an older one is ignored */
+    MOST_OVERHEAD = 5 * VARINT_MAX_SIZE /* the sequence, the tick and three counts */
 };
 
 struct span {
@@ -137,8 +137,17 @@ static uint32_t measure(const struct replica_sender *sender, struct span *span, 
         counts[record]++;
         total++;
     }
-    assert(total > 0 || span->count == sender->left);
     return total;
+}
+
+size_t replica_least_capacity(const struct replica_schema *schema)
+{
+    size_t size = MOST_OVERHEAD + 3 * VARINT_MAX_SIZE; /* the id, the generation and the groups */
+
+    /* Each field takes at most a byte of its group's mask. A text's size takes two. */
+    for (uint32_t i = 0; i < schema->field_count; i++)
+        size += 1 + (schema->fields[i].is_text ? schema->fields[i].size + 1 : VARINT_MAX_SIZE);
+    return size;
 }
 
 size_t replica_write(struct replica_sender *sender, uint8_t *packet, size_t capacity)
@@ -147,6 +156,7 @@ size_t replica_write(struct replica_sender *sender, uint8_t *packet, size_t capa
     struct sink sink = {.capacity = capacity};
     uint32_t counts[NO_RECORD] = {0};
 
+    assert(capacity >= replica_least_capacity(sender->world->schema));
     if (sender->tick != span.tick)
         sender->left = sender->world->schema->max_entities;
     sender->tick = span.tick;

@@ -9,6 +9,10 @@
 #include <stdint.h>
 #include <string.h>
 
+enum {
+    VARINT_MAX_SIZE = 5
+};
+
 struct source {
     const uint8_t *next;
     size_t left;
@@ -51,7 +55,7 @@ static inline uint32_t get_unsigned(struct source *source)
     uint64_t number = 0;
     uint8_t byte = 0x80;
 
-    for (unsigned shift = 0; shift < 35 && (byte & 0x80); shift += 7) {
+    for (unsigned shift = 0; shift < 7 * VARINT_MAX_SIZE && (byte & 0x80); shift += 7) {
         byte = get_byte(source);
         number |= (uint64_t)(byte & 0x7f) << shift;
     }
