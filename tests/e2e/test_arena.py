@@ -247,6 +247,15 @@ def test_players_who_come_at_once_all_get_in(arena):
         bot.says(f"{bot.home.name} joined")
 
 
+def test_the_33rd_player_waits_for_a_seat(arena):
+    arena.open(HALL)
+    guests = [arena.guest(f"guest {number}") for number in range(32)]
+    last = arena.run("arena", "last", "--bot")
+    last.says("Waiting for a referee with room")
+    guests[0].send(M.Leave, string(b""))
+    last.says("last joined")
+
+
 def test_it_plays_over_tls(arena, server, scratch):
     certificate = Certificate(scratch, "localhost")
     arena.open(HALL, "--tls-port", server.tls_port, *certificate.flags)

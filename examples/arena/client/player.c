@@ -109,9 +109,9 @@ static void reconcile(struct player *player)
 {
     const struct object *self = replica_find(player->world, player->self);
     struct move *move = &player->move;
-    uint32_t done = self ? (uint32_t)self->steps - move->steps_before : UINT32_MAX;
+    uint32_t done = self ? (uint32_t)self->steps - move->steps_before : 0;
 
-    if (done > move->count)
+    if (!self || done > move->count)
         return;
     move->steps_before += done;
     move->count -= done;
