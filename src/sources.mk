@@ -106,6 +106,7 @@ libserver_a_SOURCES += \
 	src/hub/connection.c \
 	src/hub/deadlines.c \
 	src/hub/departure.c \
+	src/hub/dispatch.c \
 	src/hub/entrance.c \
 	src/hub/errand.c \
 	src/hub/house_rules.c \
@@ -123,6 +124,7 @@ libserver_a_SOURCES += \
 	src/hub/report.c \
 	src/hub/requests.c \
 	src/hub/resume.c \
+	src/hub/seating.c \
 	src/hub/session.c \
 	src/hub/splice.c \
 	src/hub/token.c \

@@ -1,5 +1,4 @@
-/* ban, unban and bans. A change takes effect at once, and is acknowledged when it is on the disk.
- */
+/* ban, unban and bans. A change holds at once, and is acknowledged when it is on the disk. */
 #include <ctype.h>
 
 #include "admin/internal.h"

@@ -13,12 +13,10 @@ enum descriptor_reserve {
     RESERVE_FOR_MANAGING = 5,
 };
 
-/* Whether `fd` lies in the reserve. Descriptors are given lowest first, so all below it are in use.
- */
+/* Whether `fd` lies in the reserve. Descriptors go lowest first, so all below it are in use. */
 bool descriptor_is_reserved(int fd, enum descriptor_reserve reserve);
 
-/* Passes on a descriptor just opened, or closes one that lies in the reserve and fails with EMFILE.
- */
+/* Passes on a descriptor just opened, or closes one in the reserve and fails with EMFILE. */
 int descriptor_keep(int fd, enum descriptor_reserve reserve);
 
 /* Closes `fd` unless it is -1, and leaves errno alone. */

@@ -1,5 +1,4 @@
-/* SipHash-2-4, for tables whose keys clients choose: without the key they cannot force collisions.
- */
+/* SipHash-2-4, for tables whose keys clients choose: without its key they force no collision. */
 #pragma once
 
 #include "base/util.h"

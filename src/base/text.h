@@ -9,8 +9,7 @@ enum {
     UTF8_MAX = 4
 };
 
-/* Takes one character off `text`, which is not empty. Bad UTF-8 is TEXT_INVALID, a byte at a time.
- */
+/* Takes one character off `text`, which is not empty. Each byte of bad UTF-8 is TEXT_INVALID. */
 uint32_t text_take(struct bytes *text);
 
 /* Returns the number of bytes written. */

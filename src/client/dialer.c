@@ -229,7 +229,7 @@ static bool advance(struct imperium *client, struct failure *failure)
     if (before == STAGE_DIALING && channel->stage != before)
         dialer->due = is_resuming(client) ? now_ms() + LOGIN_MS : dialer->give_up_at;
     if (before != STAGE_OPEN && channel->stage == STAGE_OPEN)
-        session_log_in(client);
+        login_send(client);
     return is_in_time(client, failure);
 }
 

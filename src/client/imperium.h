@@ -172,8 +172,7 @@ enum imperium_event_type {
     IMPERIUM_CANCELLED = 13,
     IMPERIUM_CHAT = 14, /* number: an imperium_channel, name: the sender, text */
 
-    /* game, scenario, number: our side (0 hosts), name: the opponent, text: the map's name if any
-     */
+    /* game, scenario, number: our side (0 hosts), name: the opponent, text: any map's name */
     IMPERIUM_MATCH_BEGAN = 15,
     /* name, text: the path of the verified file, total. With an error, text says why, and the
        library leaves the match */
@@ -203,8 +202,7 @@ enum imperium_route {
     IMPERIUM_ROUTE_TCP = 1
 };
 
-/* No pointer is NULL. `name` and `text` are valid UTF-8 without control characters, but for paths.
- */
+/* No pointer is NULL. But for paths, `name` and `text` are UTF-8 without control characters. */
 struct imperium_event {
     int32_t type;
     int32_t error;

@@ -170,18 +170,46 @@ void dialer_settle(struct imperium *client, struct bytes token);
 /* This attempt has failed: plans another, or ends the session. */
 void dialer_retry(struct imperium *client, const struct failure *failure);
 
-/* session.c */
+/* login.c. Those that take a packet return false if it breaks the protocol. */
 
-void session_log_in(struct imperium *client);
+void login_send(struct imperium *client);
+bool login_take(struct imperium *client, const struct packet *packet); /* until the Welcome */
+bool login_take_move(struct imperium *client, const struct packet *packet);
+
+/* This server is done with the session. It ends, unless a Move has left another to try. */
+void login_take_last_word(struct imperium *client, enum imperium_error error, uint32_t code,
+                          struct bytes reason);
+
+/* pulse.c */
+
+enum {
+    FASTEST_PULSE_MS = 50
+};
+
+void pulse_work(struct imperium *client);
+uint64_t pulse_deadline(const struct imperium *client);
+
+/* closing.c */
 
 /* Tells the application that we are reconnecting, unless it knows. */
 void session_report_away(struct imperium *client, const struct failure *failure);
-void session_work(struct imperium *client);
-uint64_t session_deadline(const struct imperium *client);
+void session_lose_connection(struct imperium *client, const struct failure *failure);
+void session_say_goodbye(struct imperium *client);
 void session_end(struct imperium *client, const struct failure *outcome);
+void session_end_with(struct imperium *client, enum imperium_error error, uint32_t code,
+                      struct bytes reason);
 
 /* Ends it now, with a Goodbye if the socket takes one. */
 void session_abandon(struct imperium *client);
+
+/* After imperium_close(). */
+bool closing_may_part(const struct session *session);
+void closing_work(struct imperium *client);
+
+/* session.c */
+
+void session_work(struct imperium *client);
+uint64_t session_deadline(const struct imperium *client);
 bool session_takes_requests(const struct imperium *client);
 
 /* A numbered packet of the application's, which may have to wait. Returns an imperium_error. */
@@ -189,6 +217,11 @@ int32_t session_request(struct imperium *client, const struct packet *packet);
 
 /* A packet of the library's own. One that is not numbered is dropped unless we are online. */
 void session_send(struct imperium *client, const struct packet *packet);
+void session_acknowledge(struct imperium *client);
+
+/* Straight to the connection: a packet, and packets from the journal. */
+void session_write(struct imperium *client, const struct packet *packet);
+void session_write_kept(struct imperium *client, struct bytes packets);
 
 /* lobby.c */
 

@@ -8,13 +8,16 @@ libclient_la_SOURCES = \
 	src/wire/datagram.c src/wire/fields.c src/wire/journal.c src/wire/packet.c src/wire/seal.c \
 	src/client/channel.c src/client/channel.h \
 	src/client/client.c \
+	src/client/closing.c \
 	src/client/dialer.c \
 	src/client/downloads.c \
 	src/client/events.c src/client/events.h \
 	src/client/internal.h \
 	src/client/lobby.c \
+	src/client/login.c \
 	src/client/match.c \
 	src/client/meter.c src/client/meter.h \
+	src/client/pulse.c \
 	src/client/route.c \
 	src/client/session.c \
 	src/client/settings.c \

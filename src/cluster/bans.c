@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cluster/internal.h"
-#include "store/ban_file.h"
 
 #define KEY_PREFIX "imperium:ban:"
 #define LIFTED     "-"
@@ -63,30 +62,6 @@ void shared_bans_on_change(void *context, const struct prefix *range)
 
 /* From Redis to this node */
 
-static void save(struct cluster *cluster);
-
-static void on_saved(void *context, handle who UNUSED, int cause)
-{
-    struct cluster *cluster = context;
-
-    if (cause != 0)
-        log_noise(LOG_LEVEL_ERROR, "bans not saved", "cannot write " BAN_FILE ": %s",
-                  strerror(cause));
-    cluster->bans.saving = false;
-    save(cluster);
-}
-
-/* One write at a time, however many bans come. */
-static void save(struct cluster *cluster)
-{
-    if (cluster->bans.saving || !cluster->bans.unsaved)
-        return;
-    cluster->bans.saving = true;
-    cluster->bans.unsaved = false;
-    bans_remove_expired(cluster->parts.bans, clock_now().unix_time);
-    ban_file_save(cluster->parts.disk, cluster->parts.bans, on_saved, cluster, NO_HANDLE);
-}
-
 /* `value` is a line of the ban file, or LIFTED. False if it changes nothing. */
 static bool apply(struct bans *bans, const struct prefix *range, struct bytes value)
 {
@@ -122,8 +97,7 @@ static void on_fetched(void *context, const redisReply *reply, uint64_t tag UNUS
                  banned ? "banned" : "lifted the ban on", prefix_format(&range).text);
     if (banned)
         hub_expel(cluster->parts.hub, &range);
-    cluster->bans.unsaved = true;
-    save(cluster);
+    ban_file_save_soon(&cluster->bans.saver);
 }
 
 void shared_bans_fetch(struct cluster *cluster, struct bytes range)

@@ -74,6 +74,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts, struct error *err
             .timer = event_new(parts->loop, -1, EV_PERSIST, on_tick, cluster),
             .report = {parts->plan->public_ip, parts->plain_port, parts->tls_port,
                        .for_nodes = parts->for_nodes},
+            .bans.saver = {.disk = parts->disk, .bans = parts->bans},
         };
     if (!cluster || !cluster->redis || !cluster->timer) {
         fail_errno(error, "cannot set up the cluster");

@@ -4,6 +4,7 @@
 #include "cluster/cluster.h"
 #include "cluster/redis.h"
 #include "hub/uplink.h"
+#include "store/ban_file.h"
 
 enum {
     HEARTBEAT_MS = 1000,
@@ -25,8 +26,7 @@ struct shared_bans {
     struct bans unsent; /* the ranges that were changed here, until Redis has all the changes */
     uint32_t unanswered;
     bool applying;
-    bool unsaved;
-    bool saving;
+    struct ban_saver saver;
 };
 
 struct cluster {

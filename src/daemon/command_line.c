@@ -1,14 +1,6 @@
 #include "daemon/command_line.h"
 
-#include <getopt.h>
-
 #include "base/text.h"
-
-/* What getopt_long() returns for a long option, above any letter. */
-enum {
-    FIRST_ACTION = 256,
-    FIRST_SETTING = 512
-};
 
 static const struct action_spec {
     const char *name;
@@ -19,74 +11,67 @@ static const struct action_spec {
     [ACTION_VERSION] = {"version", "Print the version and exit"},
 };
 
-struct grammar {
-    struct option longs[MAX_OPTIONS + ARRAY_SIZE(actions) + 1];
-    char shorts[3 * MAX_OPTIONS];
+/* --NAME, --NAME=VALUE, -L, -LVALUE or -L=VALUE */
+struct flag {
+    char name[128]; /* with its hyphens */
+    const char *value;
 };
 
-static void build_grammar(struct grammar *grammar)
+static struct flag split(const char *word)
 {
-    struct option *next = grammar->longs;
-    char *letters = stpcpy(grammar->shorts, "+:h");
+    size_t size = word[1] == '-' ? strcspn(word, "=") : 2;
+    struct flag flag = {.value = word[size] ? word + size + (word[size] == '=') : NULL};
 
-    for (size_t i = ACTION_HELP; i < ARRAY_SIZE(actions); i++)
-        *next++ = (struct option){actions[i].name, no_argument, NULL, FIRST_ACTION + (int)i};
-    for (size_t i = 0; i < option_count; i++) {
-        const struct option_spec *spec = &option_specs[i];
-        bool optional = spec->kind == &boolean_value;
+    snprintf(flag.name, sizeof flag.name, "%.*s", (int)size, word);
+    return flag;
+}
 
-        *next++ = (struct option){spec->name, optional ? optional_argument : required_argument,
-                                  NULL, FIRST_SETTING + (int)i};
-        if (spec->letter) {
-            *letters++ = spec->letter;
-            letters = stpcpy(letters, optional ? "::" : ":");
+static bool find_action(const struct flag *flag, enum action *action)
+{
+    const char *name = strcmp(flag->name, "-h") == 0 ? "--help" : flag->name;
+
+    for (enum action each = ACTION_HELP; !flag->value && each < ARRAY_SIZE(actions); each++)
+        if (strcmp(name + 2, actions[each].name) == 0) {
+            *action = each;
+            return true;
         }
-    }
-    *next = (struct option){0};
+    return false;
 }
 
-static size_t find_setting(int code)
+/* No abbreviation is taken, as the next new setting could make it mean two things. */
+static const struct option_spec *find_setting(const struct flag *flag)
 {
-    size_t index = 0;
-
-    while (code != FIRST_SETTING + (int)index && code != option_specs[index].letter)
-        index++;
-    return index;
-}
-
-/* A switch takes its value after "=" or as the next word. Bare, it means yes. */
-static const char *take_value(int code, int argc, char **argv)
-{
-    if (optarg)
-        return code < FIRST_ACTION && optarg[0] == '=' ? optarg + 1 : optarg;
-    return optind < argc && argv[optind][0] != '-' ? argv[optind++] : "yes";
+    if (flag->name[1] == '-')
+        return option_find(flag->name);
+    for (size_t i = 0; i < option_count; i++)
+        if (option_specs[i].letter == flag->name[1])
+            return &option_specs[i];
+    return NULL;
 }
 
 bool command_line_parse(struct command_line *line, int argc, char **argv, struct error *error)
 {
-    struct grammar grammar;
-
     *line = (struct command_line){0};
-    build_grammar(&grammar);
-    optind = 0;
-    for (;;) {
-        int word = MAX(optind, 1);
-        int code = getopt_long(argc, argv, grammar.shorts, grammar.longs, NULL);
+    for (int i = 1; i < argc; i++) {
+        if (argv[i][0] != '-' || !argv[i][1])
+            return fail(error, "unexpected argument %s", text_quote(bytes_of(argv[i])).text);
 
-        if (code == -1)
-            return optind >= argc ||
-                   fail(error, "unexpected argument %s", text_quote(bytes_of(argv[optind])).text);
-        if (code == '?')
-            return option_fail_unknown("option", argv[word], error);
-        if (code == ':')
-            return fail(error, "%s needs a value", argv[word]);
-        if (code == 'h')
-            line->action = ACTION_HELP;
-        else if (code >= FIRST_ACTION && code < FIRST_SETTING)
-            line->action = (enum action)(code - FIRST_ACTION);
-        else
-            line->values[find_setting(code)] = take_value(code, argc, argv);
+        struct flag flag = split(argv[i]);
+        if (find_action(&flag, &line->action))
+            continue;
+
+        const struct option_spec *spec = find_setting(&flag);
+        if (!spec)
+            return option_fail_unknown("option", flag.name, error);
+
+        bool is_switch = spec->kind == &boolean_value; /* which means yes when it stands bare */
+        if (!flag.value && i + 1 < argc && !(is_switch && argv[i + 1][0] == '-'))
+            flag.value = argv[++i];
+        if (!flag.value && !is_switch)
+            return fail(error, "%s needs a value", flag.name);
+        line->values[spec - option_specs] = flag.value ? flag.value : "yes";
     }
+    return true;
 }
 
 bool command_line_apply(const struct command_line *line, struct settings *settings,

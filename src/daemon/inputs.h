@@ -43,8 +43,7 @@ struct inputs {
     struct scripts *scripts;
 };
 
-/* The initial values, then the configuration file, then the command line. False unless they load.
- */
+/* The initial values, then the configuration file, then the command line. False on a fault. */
 bool inputs_read_settings(struct inputs *inputs, const struct monitor *monitor,
                           const struct command_line *line);
 

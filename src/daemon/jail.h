@@ -24,8 +24,7 @@ bool jail_lock(struct jail *jail, struct error *error);
 /* With no thread yet. Afterwards the working directory is the current one, and can be written. */
 bool jail_enter(const struct jail *jail, struct error *error);
 
-/* `path`, relative to the working directory or absolute, as seen from outside. False if too long.
- */
+/* `path`, absolute or in the working directory, as seen from outside. False if too long. */
 bool jail_outer_path(const struct jail *jail, const char *path, char out[static PATH_MAX]);
 
 /* `path`, relative to the working directory or absolute, as seen from inside. NULL if it is

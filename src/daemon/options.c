@@ -109,8 +109,8 @@ const struct option_spec option_specs[] = {
 
     {"hook-timeout", 0, &duration_value, AT(hooks.timeout_ms), "20ms", LIVE,
      .help = "The CPU time for one call of a script's function"},
-    {"hook-memory", 0, &number_value, AT(hooks.memory_mib), "32", LIVE, UP_TO(2048),
-     .help = "The memory of all scripts together, in MiB"},
+    {"hook-memory", 0, &size_value, AT(hooks.memory), "32M", LIVE,
+     .help = "The memory of all scripts together"},
 
     {"rating-window", 0, &number_value, AT(hub.lobby.rating_window), "100", LIVE, .max = UINT32_MAX,
      .help = "How far apart two ratings may be for a quick match, at first"},

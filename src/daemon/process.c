@@ -30,8 +30,7 @@ bool process_prepare(struct process *process, struct error *error)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    /* With TZ set, the C library never looks for the zone again, as it would in vain in the jail.
-     */
+    /* With TZ set, the C library never looks for the zone again, which the jail lacks. */
     setenv("TZ", ":/etc/localtime", 0);
     tzset();
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "hooks/internal.h"
-#include "store/ban_file.h"
 
 enum {
     MESSAGES_PER_TURN = 256
@@ -49,30 +48,6 @@ void actions_clear(struct rules *rules)
         free(action);
 }
 
-static void save_bans(struct hooks *hooks);
-
-static void on_saved(void *context, handle who UNUSED, int cause)
-{
-    struct hooks *hooks = context;
-
-    if (cause != 0)
-        log_noise(LOG_LEVEL_ERROR, "bans not saved", "cannot write " BAN_FILE ": %s",
-                  strerror(cause));
-    hooks->saving_bans = false;
-    save_bans(hooks);
-}
-
-/* One write at a time, however fast a script bans. */
-static void save_bans(struct hooks *hooks)
-{
-    if (hooks->saving_bans || !hooks->bans_changed)
-        return;
-    hooks->saving_bans = true;
-    hooks->bans_changed = false;
-    bans_remove_expired(hooks->parts.bans, clock_now().unix_time);
-    ban_file_save(hooks->parts.disk, hooks->parts.bans, on_saved, hooks, NO_HANDLE);
-}
-
 static void ban(struct hooks *hooks, const struct action *action)
 {
     struct address_text range = prefix_format(&action->range);
@@ -86,7 +61,7 @@ static void ban(struct hooks *hooks, const struct action *action)
     }
     log_activity("bans by hooks", "a hook banned %s: %s", range.text,
                  text_quote(bytes_of(action->text)).text);
-    hooks->bans_changed = true;
+    ban_file_save_soon(&hooks->ban_saver);
     hub_expel(hooks->parts.hub, &action->range);
 }
 
@@ -118,5 +93,4 @@ void actions_run(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
         free(action);
         timer_after(hooks->action_timer, 0);
     }
-    save_bans(hooks);
 }

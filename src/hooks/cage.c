@@ -105,8 +105,7 @@ static void refuse_instruction(lua_State *lua, lua_Debug *where UNUSED)
     lua_error(lua);
 }
 
-/* Lua allows setting a hook from here. The timer repeats, so a protected moment only puts this off.
- */
+/* Lua allows setting a hook from here. The timer repeats, so a protected moment only delays it. */
 static void on_alarm(int number UNUSED)
 {
     if (!watch.running)

@@ -63,7 +63,7 @@ static bool run_scripts(struct rules *rules, struct scripts *scripts, struct err
     const struct hooks_settings *settings = rules->hooks->parts.settings;
     uint64_t budget_ms = settings->timeout_ms * LONG_BUDGETS;
 
-    if (!cage_open(&rules->cage, settings->memory_mib * MIB))
+    if (!cage_open(&rules->cage, (size_t)MIN(settings->memory, SIZE_MAX / 2)))
         return fail(error, "cannot start Lua: out of memory");
     *(struct rules **)lua_getextraspace(rules->cage.lua) = rules;
     if (cage_run(&rules->cage, open_libraries, NULL, budget_ms, error) != CAGE_OK)
@@ -163,7 +163,7 @@ bool hooks_call(struct binding *binding, lua_CFunction body, void *argument, str
     const struct hooks_settings *settings = rules->hooks->parts.settings;
     enum cage_result result = CAGE_FAILED;
 
-    rules->cage.max_bytes = settings->memory_mib * MIB;
+    rules->cage.max_bytes = (size_t)MIN(settings->memory, SIZE_MAX / 2);
     if (rate_wait_ms(binding->overruns, overrun_limit, clock_ms()) > 0)
         fail(error, "not run: it has been out of time too often");
     else
@@ -178,8 +178,7 @@ bool hooks_call(struct binding *binding, lua_CFunction body, void *argument, str
     return false;
 }
 
-/* Until they start again, the wrecked set's handlers stay and fail, so what they guard stays shut.
- */
+/* Until they start again, a wrecked set's handlers stay and fail, so what they guard stays shut. */
 void hooks_settle(struct hooks *hooks)
 {
     struct error error;
@@ -203,6 +202,7 @@ struct hooks *hooks_new(const struct hooks_parts *parts, struct error *error)
     struct hooks *hooks = malloc(sizeof *hooks);
     if (hooks)
         *hooks = (struct hooks){.parts = *parts,
+                                .ban_saver = {.disk = parts->disk, .bans = parts->bans},
                                 .action_timer = evtimer_new(parts->loop, actions_run, hooks),
                                 .due_timer = evtimer_new(parts->loop, bindings_run_due, hooks)};
     if (!hooks || !hooks->action_timer || !hooks->due_timer) {

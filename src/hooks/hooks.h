@@ -8,7 +8,7 @@ struct hooks;
 
 struct hooks_settings {
     uint64_t timeout_ms;
-    uint32_t memory_mib;
+    uint64_t memory;
 };
 
 /* They all outlive the hooks, which see any change to them. */

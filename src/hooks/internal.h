@@ -6,6 +6,7 @@
 #include "base/rate.h"
 #include "hooks/cage.h"
 #include "hooks/hooks.h"
+#include "store/ban_file.h"
 
 /* What a function can be bound to. The events come first. */
 enum trigger {
@@ -49,8 +50,7 @@ struct binding {
     TAILQ_ENTRY(binding) in_due;
 };
 
-/* A change that a script asks for. It is made on the next turn of the loop, never under a handler.
- */
+/* A change that a script asks for. It is made in the loop's next turn, never under a handler. */
 struct action {
     enum {
         ACTION_KICK,
@@ -85,8 +85,7 @@ struct hooks {
     struct event *due_timer;
     struct rate restarts;
     bool stopped;
-    bool saving_bans;
-    bool bans_changed;
+    struct ban_saver ban_saver;
     struct buffer *printed; /* where print() goes during a command */
     char reason[TEXT_SIZE]; /* what the last proposal points to */
     char text[TEXT_SIZE];
@@ -111,8 +110,7 @@ void hooks_report(struct hooks *hooks, const char *where, const struct error *er
 /* Runs `body` for a binding, which it may free. A failure is logged and counted. */
 bool hooks_call(struct binding *binding, lua_CFunction body, void *argument, struct error *error);
 
-/* After calls, and once their results are read: starts the scripts again if one wrecked its cage.
- */
+/* After calls, once their results are read: starts the scripts again if one wrecked its cage. */
 void hooks_settle(struct hooks *hooks);
 
 /* library.c: the harmless part of Lua's own. */

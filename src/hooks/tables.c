@@ -1,5 +1,4 @@
-/* Players, games and records as Lua tables. Scripts depend on these fields: add, and change none.
- */
+/* Players, games and records as Lua tables. Scripts depend on these fields: only add to them. */
 #include "hooks/internal.h"
 
 void table_set_text(lua_State *lua, const char *key, struct bytes text)

@@ -93,8 +93,7 @@ uint32_t hub_expel(struct hub *hub, const struct prefix *range);
 /* To every protocol-2 player. Returns how many are on this node. `text` is presentable. */
 uint32_t hub_say(struct hub *hub, struct bytes text);
 
-/* True if the game is being played, and is now recorded. It dispatches none of the lobby's events.
- */
+/* True if the game is being played, and is now recorded. It dispatches no event of the lobby's. */
 bool hub_record(struct hub *hub, uint32_t game_id);
 bool hub_is_playing(const struct hub *hub, uint32_t game_id);
 

@@ -156,11 +156,12 @@ enum outcome {
 typedef enum outcome request_handler(struct connection *connection, const struct packet *packet);
 
 /*
- * hub.c: sets the lobby's time for a command, and afterwards acts on the events. An event can move
- * any player who searches to another node, so no pointer to a connection outlasts a dispatch.
+ * dispatch.c: sets the lobby's time for a command, and afterwards acts on the events. An event can
+ * move any player who searches to another node, so no pointer to a connection outlasts a dispatch.
  */
 struct lobby *hub_lobby(struct hub *hub);
 void hub_dispatch(struct hub *hub);
+void hub_on_lobby_timer(int fd, short what, void *argument);
 
 /* operator.c */
 
@@ -359,12 +360,15 @@ struct bytes session_token(const struct session *session, uint8_t out[static RES
 bool resume_token_read(struct bytes bytes, struct resume_token *token);
 struct session *session_by_token(const struct hub *hub, const struct resume_token *token);
 
-/* match.c: one function for each of the lobby's events about a match. */
+/* seating.c */
 void match_open_seats(struct hub *hub, const struct lobby_event *event);
+void match_on_digest(void *context, uint16_t scenario, bool ok);
+
+/* match.c: one function for each of the lobby's later events about a match. */
 void match_begin(struct hub *hub, const struct lobby_event *event);
 void match_start_action(struct hub *hub, const struct lobby_event *event);
 void match_end(struct hub *hub, const struct lobby_event *event);
-void match_on_digest(void *context, uint16_t scenario, bool ok);
+void match_free(struct match *match);
 struct relay_handlers match_relay_handlers(struct hub *hub);
 
 /* When a connected player was last heard, on TCP or UDP. */

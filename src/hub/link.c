@@ -1,5 +1,4 @@
-/* Link quality. A protocol-2 player reports its own; for protocol 0 there is only what TCP knows.
- */
+/* Link quality. A protocol-2 player reports its own; for protocol 0 we have what TCP knows. */
 #include <linux/tcp.h>
 
 #include "hub/internal.h"

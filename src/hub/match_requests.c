@@ -34,8 +34,7 @@ enum outcome have_map_request(struct connection *connection, const struct packet
     return HANDLED;
 }
 
-/* The seat's own limit comes later. This looser one keeps a flood out of the queue that all share.
- */
+/* The seat's own limit comes later. This looser one keeps a flood out of the shared queue. */
 enum outcome datagram_request(struct connection *connection, const struct packet *packet)
 {
     struct session *session = connection->session;

@@ -203,8 +203,7 @@ bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id, bool has_map);
 /* Whoever was pending gets LOBBY_JOIN_FAILED. An announced game stays open. */
 void lobby_seats_refused(struct lobby *lobby, uint32_t game_id, enum refusal refusal);
 
-/* Both queue LOBBY_MATCH_READY if both players are ready and have the map. Ignored outside a match.
- */
+/* Both queue LOBBY_MATCH_READY once both players are ready and have the map. Only in a match. */
 void lobby_ready(struct lobby *lobby, player_id id);
 void lobby_have_map(struct lobby *lobby, player_id id);
 

@@ -144,8 +144,7 @@ static void prune_view(struct lobby *lobby, struct player *player)
     view->count = kept;
 }
 
-/* In a large lobby each view goes on where the last stopped, so that players see different games.
- */
+/* In a large lobby each view goes on where the last stopped, so players see different games. */
 static void fill_view(struct lobby *lobby, struct player *player)
 {
     struct news *news = &lobby->news;

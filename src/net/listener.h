@@ -1,5 +1,4 @@
-/* A TCP port. Short of descriptors, it leaves newcomers in the kernel's queue until there are more.
- */
+/* A TCP port. While descriptors are short, it leaves newcomers in the kernel's queue. */
 #pragma once
 
 #include "base/address.h"

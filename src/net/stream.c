@@ -283,8 +283,7 @@ static void serve(struct stream *stream)
     settle(stream);
 }
 
-/* Streams that join the line meanwhile wait for the next turn, so that none can hold up the loop.
- */
+/* Streams that join the line meanwhile wait for the next turn, so none can hold up the loop. */
 static void on_next_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
     struct net *net = argument;

@@ -11,8 +11,7 @@ struct transport {
     SSL *tls; /* NULL for plain TCP */
 };
 
-/* Both fail with EAGAIN to be called again, and with EPROTO when the peer breaks the rules of TLS.
- */
+/* Both fail with EAGAIN to be called again, and with EPROTO if the peer breaks TLS's rules. */
 ssize_t transport_receive(struct transport transport, void *out, size_t capacity);
 
 /* After EAGAIN or a short count, the next call must start with the bytes that were not taken. */

@@ -8,8 +8,7 @@
 #include "base/rate.h"
 #include "base/siphash.h"
 
-/* Addresses with no connection are remembered until their guesses are forgiven; at most this many.
- */
+/* So many addresses with no connection are remembered, until their guesses are forgiven. */
 enum {
     ORIGINS_MAX_IDLE = 65536
 };

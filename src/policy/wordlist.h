@@ -9,8 +9,7 @@ enum {
 
 struct wordlist;
 
-/* Loads the Unicode case tables, which a jail lacks. Without them only ASCII letters have a case.
- */
+/* Loads the Unicode case tables, which a jail lacks. Without them only ASCII has cases. */
 void wordlist_prepare(void);
 
 /* One word or phrase a line. */

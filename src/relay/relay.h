@@ -89,9 +89,6 @@ struct table *relay_open(struct relay *relay, handle owner,
 void table_start(struct table *table);
 void table_close(struct table *table);
 
-/* From now on the table's worker sees every datagram: the kernel forwards none. */
-void table_keep_in_user_space(struct table *table);
-
 /* From now until on_closed, its datagrams stay in user space, and are added to `recording`. */
 void table_record(struct table *table, struct recording *recording);
 

@@ -150,16 +150,11 @@ void table_start(struct table *table)
     mailbox_post(table->worker->thread.inbox, &table->start);
 }
 
-void table_keep_in_user_space(struct table *table)
-{
-    if (table->in_kernel)
-        kernel_hold(table->in_kernel);
-}
-
 /* Here and in table_unbind(), the kernel stops at once, or it would outrun the letter. */
 void table_close(struct table *table)
 {
-    table_keep_in_user_space(table);
+    if (table->in_kernel)
+        kernel_hold(table->in_kernel);
     mailbox_post(table->worker->thread.inbox, &table->close);
 }
 

@@ -22,8 +22,7 @@ struct udp_socket {
 bool udp_open(struct udp_socket *udp, const struct in6_addr *ip);
 bool udp_bind(struct udp_socket udp, const struct address *address);
 
-/* One system call each. Receiving returns the datagram's whole size, which may exceed `capacity`.
- */
+/* One system call each. Receiving returns the datagram's whole size, even above `capacity`. */
 ssize_t udp_receive(struct udp_socket udp, void *buffer, size_t capacity, struct path *from);
 bool udp_send(struct udp_socket udp, struct bytes datagram, const struct path *to);
 

@@ -36,8 +36,7 @@ struct archive {
     bool surveyed;
 };
 
-/* Deletes the oldest finished replays until `size` more bytes fit. If they cannot, it deletes none.
- */
+/* Deletes the oldest finished replays until `size` more bytes fit, or none if they cannot. */
 bool archive_reserve(struct archive *archive, uint64_t size);
 
 /* A new, empty file, or -1 with errno set. */

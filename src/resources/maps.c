@@ -109,8 +109,7 @@ static bool hash_file(struct disk_job *disk_job)
     return ok;
 }
 
-/* The table may have been replaced meanwhile. The version says which file the digest is good for.
- */
+/* The table may have been replaced meanwhile. The version says which file the digest is of. */
 static void on_hashed(struct disk_job *disk_job, int cause)
 {
     struct hash_job *job = CONTAINER_OF(disk_job, struct hash_job, job);

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "store/file.h"
 
 struct save_job {
@@ -61,4 +63,26 @@ void ban_file_save(struct disk *disk, const struct bans *bans,
         on_written(&save->job, EFBIG); /* it could not be read again */
     else
         disk_submit(disk, &save->job);
+}
+
+static void on_saved(void *context, handle who UNUSED, int cause)
+{
+    struct ban_saver *saver = context;
+
+    if (cause != 0)
+        log_noise(LOG_LEVEL_ERROR, "bans not saved", "cannot write " BAN_FILE ": %s",
+                  strerror(cause));
+    saver->saving = false;
+    if (saver->unsaved)
+        ban_file_save_soon(saver);
+}
+
+void ban_file_save_soon(struct ban_saver *saver)
+{
+    saver->unsaved = saver->saving;
+    if (saver->saving)
+        return;
+    saver->saving = true;
+    bans_remove_expired(saver->bans, clock_now().unix_time);
+    ban_file_save(saver->disk, saver->bans, on_saved, saver, NO_HANDLE);
 }

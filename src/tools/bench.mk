@@ -1,6 +1,6 @@
 bin_PROGRAMS += imperium-bench
 imperium_bench_SOURCES = \
-	src/tools/bench/arena.c src/tools/bench/arena.h \
+	src/tools/bench/contest.c src/tools/bench/contest.h \
 	src/tools/bench/crowd.c src/tools/bench/crowd.h \
 	src/tools/bench/errands.c src/tools/bench/errands.h \
 	src/tools/bench/fetch.c src/tools/bench/fetch.h \

@@ -1,5 +1,4 @@
-/* UDP datagrams: one byte of type, then the payload. See docs/protocol.md and docs/protocol-2.md.
- */
+/* UDP datagrams: a byte of type, then the payload. See docs/protocol.md and protocol-2.md. */
 #pragma once
 
 #include "base/util.h"

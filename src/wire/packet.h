@@ -271,8 +271,7 @@ enum frame_state {
 /* Looks at the start of `input`. */
 enum frame_state frame_parse(struct bytes input, struct frame *frame);
 
-/* Fails if the payload is too short. Ignores bytes after the last field; an unknown type has none.
- */
+/* Fails if the payload is too short. Ignores what follows the fields; unknown types have none. */
 bool packet_decode(const struct frame *frame, struct packet *packet);
 
 /* The encoded size, with the header. */

@@ -32,7 +32,7 @@ def on_login_of_cat(code):
     ("local s = ('x'):rep(1e9)", "memory"),
 ])
 def test_a_bad_handler_refuses_is_logged_and_touches_no_game(server, code, complaint):
-    start_with(server, on_login_of_cat(code), "--hook-memory", 2, *(SHORT if "time" in complaint else ()))
+    start_with(server, on_login_of_cat(code), "--hook-memory", "2M", *(SHORT if "time" in complaint else ()))
     ann, bob = server.match2()
     assert server.connect().login("cat") == T.InvalidName
     ann.plays_with(bob)
@@ -78,7 +78,7 @@ def test_a_chain_of_closing_coroutines_does_not_overflow_the_stack(server):
                 coroutine.resume(last)
             end
             coroutine.close(last)
-        end""", "--hook-memory", 128)
+        end""", "--hook-memory", "128M")
     assert "'close'" in lua_error(server, "chain()")
 
 

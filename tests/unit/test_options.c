@@ -119,3 +119,13 @@ TEST(options, an_error_in_a_file_names_its_line)
         assert_holds(error.text, cases[i][1]);
     }
 }
+
+TEST(options, a_flag_is_spelled_as_a_key_may_be_and_never_cut_short)
+{
+    ck_assert(parse("--management-port=7 --MaxPlayers 9 -p8"));
+    ck_assert_uint_eq(settings.ports[PORT_MANAGEMENT], 7);
+    ck_assert_uint_eq(settings.ports[PORT_PLAIN], 8);
+    ck_assert_uint_eq(settings.hub.lobby.max_players, 9);
+    ck_assert(!parse("--max-play 9"));
+    ck_assert_str_eq(error.text, "unknown option \"--max-play\" (the nearest is --max-players)");
+}

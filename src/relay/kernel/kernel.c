@@ -1,5 +1,4 @@
-/* The server's side of the shared memory. Its words are plain, so the atomics are the compiler's.
- */
+/* The server's side of the shared memory. Its words are plain, so it uses the atomic builtins. */
 #include "relay/kernel/kernel.h"
 
 #include <sched.h>

@@ -14,7 +14,7 @@
 #define TEND_EVERY_NS   (100 * NS_PER_MS)
 
 struct load {
-    struct arena *arena;
+    struct contest *contest;
     struct outcome *outcome;
     uint64_t began, last_sending, last_arrival; /* CLOCK_REALTIME, which the kernel's stamps use */
     uint64_t sending_ns;
@@ -22,18 +22,18 @@ struct load {
     struct parcel out[FIELD_BATCH], in[FIELD_BATCH];
 };
 
-static void fill(struct arena *arena, uint32_t player, uint64_t now, struct parcel *parcel)
+static void fill(struct contest *contest, uint32_t player, uint64_t now, struct parcel *parcel)
 {
-    struct contestant *sender = &arena->contestants[player];
+    struct contestant *sender = &contest->contestants[player];
     struct writer writer = {parcel->bytes, sizeof parcel->bytes, 0};
 
     if (sender->on_channel) {
         write_number(&writer, TURN_CHANNEL, 2);
-        write_number(&writer, arena->plan->size, 2);
+        write_number(&writer, contest->plan->size, 2);
     }
     parcel->player = player;
     parcel->to = sender->to;
-    parcel->size = writer.size + arena->plan->size;
+    parcel->size = writer.size + contest->plan->size;
     write_number(&writer, DATAGRAM_DATA, 1);
     write_number(&writer, player, 4);
     write_number(&writer, sender->sent++, 4);
@@ -42,22 +42,22 @@ static void fill(struct arena *arena, uint32_t player, uint64_t now, struct parc
 
 static bool send_batch(struct load *load, size_t count, struct error *error)
 {
-    struct arena *arena = load->arena;
+    struct contest *contest = load->contest;
     uint64_t now = meter_clock(CLOCK_REALTIME);
 
     load->last_sending = now;
     for (size_t i = 0; i < count; i++)
-        fill(arena, (uint32_t)(load->outcome->sent++ % arena->players), now, &load->out[i]);
+        fill(contest, (uint32_t)(load->outcome->sent++ % contest->players), now, &load->out[i]);
 
     uint64_t before = meter_clock(CLOCK_THREAD_CPUTIME_ID);
-    bool sent = field_send(arena->field, load->out, count, error);
+    bool sent = field_send(contest->field, load->out, count, error);
     load->sending_ns += meter_clock(CLOCK_THREAD_CPUTIME_ID) - before;
     return sent;
 }
 
 static void count_arrival(struct load *load, const struct parcel *parcel)
 {
-    struct contestant *receiver = &load->arena->contestants[parcel->player];
+    struct contestant *receiver = &load->contest->contestants[parcel->player];
     struct reader reader = {{parcel->bytes, parcel->size}, false};
     size_t size = parcel->size;
 
@@ -72,7 +72,7 @@ static void count_arrival(struct load *load, const struct parcel *parcel)
 
     if (reader.overrun || type != DATAGRAM_DATA || sent < load->began)
         return;
-    if (sender != (parcel->player ^ 1) || size != load->arena->plan->size ||
+    if (sender != (parcel->player ^ 1) || size != load->contest->plan->size ||
         number - receiver->expected > INT32_MAX) {
         load->outcome->misplaced++;
         return;
@@ -89,7 +89,7 @@ static size_t receive(struct load *load)
     size_t total = 0, count;
 
     do {
-        count = field_receive(load->arena->field, load->in);
+        count = field_receive(load->contest->field, load->in);
         for (size_t i = 0; i < count; i++)
             count_arrival(load, &load->in[i]);
         total += count;
@@ -105,7 +105,7 @@ static void sleep_for(uint64_t ns)
 /* A generator that falls behind catches up, but gives up after --late beyond its time. */
 static bool send_all(struct load *load, uint32_t rate, enum pacing pacing, struct error *error)
 {
-    const struct plan *plan = load->arena->plan;
+    const struct plan *plan = load->contest->plan;
     struct outcome *outcome = load->outcome;
     uint64_t start = meter_clock(CLOCK_MONOTONIC), tended = 0;
     uint64_t longest = (plan->duration_ms + plan->late_ms) * NS_PER_MS;
@@ -128,7 +128,7 @@ static bool send_all(struct load *load, uint32_t rate, enum pacing pacing, struc
         if (now - tended > TEND_EVERY_NS) {
             tended = now;
             progress_show("Sending", outcome->sent, outcome->planned);
-            if (load->arena->crowd && !crowd_tend(load->arena->crowd, error))
+            if (load->contest->crowd && !crowd_tend(load->contest->crowd, error))
                 return false;
         }
     }
@@ -138,7 +138,7 @@ static bool send_all(struct load *load, uint32_t rate, enum pacing pacing, struc
 static void await_latecomers(struct load *load)
 {
     const struct outcome *outcome = load->outcome;
-    uint64_t end = meter_clock(CLOCK_MONOTONIC) + load->arena->plan->late_ms * NS_PER_MS;
+    uint64_t end = meter_clock(CLOCK_MONOTONIC) + load->contest->plan->late_ms * NS_PER_MS;
 
     while (outcome->received + outcome->misplaced < outcome->sent &&
            meter_clock(CLOCK_MONOTONIC) < end)
@@ -150,15 +150,15 @@ struct reading {
     uint64_t server, generator, machine, overflows;
 };
 
-static struct reading take_reading(const struct arena *arena)
+static struct reading take_reading(const struct contest *contest)
 {
-    return (struct reading){meter_cpu(arena->plan->pid), meter_clock(CLOCK_PROCESS_CPUTIME_ID),
-                            meter_machine_cpu(), field_overflows(arena->field)};
+    return (struct reading){meter_cpu(contest->plan->pid), meter_clock(CLOCK_PROCESS_CPUTIME_ID),
+                            meter_machine_cpu(), field_overflows(contest->field)};
 }
 
 static double rate_up_to(const struct load *load, uint64_t count, uint64_t end)
 {
-    uint64_t planned_end = load->began + load->arena->plan->duration_ms * NS_PER_MS;
+    uint64_t planned_end = load->began + load->contest->plan->duration_ms * NS_PER_MS;
 
     return (double)count * NS_PER_SECOND / (double)(MAX(end, planned_end) - load->began);
 }
@@ -179,25 +179,25 @@ static void sum_up(const struct load *load, struct reading before, struct readin
                    after.machine - before.machine + load->sending_ns, outcome->sent, NS_PER_US);
 }
 
-bool load_run(struct arena *arena, uint32_t rate, enum pacing pacing, struct outcome *outcome,
+bool load_run(struct contest *contest, uint32_t rate, enum pacing pacing, struct outcome *outcome,
               struct error *error)
 {
     struct load *load = calloc(1, sizeof *load);
 
-    *outcome = (struct outcome){.planned = howmany(rate * arena->plan->duration_ms, 1000)};
+    *outcome = (struct outcome){.planned = howmany(rate * contest->plan->duration_ms, 1000)};
     if (!load)
         return fail(error, "out of memory");
     prctl(PR_SET_TIMERSLACK, 1UL); /* the default would stretch each sleep by 50 µs */
 
-    struct reading before = take_reading(arena);
-    load->arena = arena;
+    struct reading before = take_reading(contest);
+    load->contest = contest;
     load->outcome = outcome;
     load->began = meter_clock(CLOCK_REALTIME);
 
     bool ran = send_all(load, rate, pacing, error);
     if (ran) {
         await_latecomers(load);
-        sum_up(load, before, take_reading(arena));
+        sum_up(load, before, take_reading(contest));
     }
     free(load);
     return ran;

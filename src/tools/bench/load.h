@@ -1,7 +1,7 @@
-/* Evenly paced datagrams from all of an arena's players in turn, and what became of them. */
+/* Evenly paced datagrams from all of a contest's players in turn, and what became of them. */
 #pragma once
 
-#include "tools/bench/arena.h"
+#include "tools/bench/contest.h"
 
 enum {
     LOAD_MIN_SIZE = 17 /* u8 type, u32 sender, u32 number, u64 time of sending */
@@ -29,5 +29,5 @@ struct outcome {
 };
 
 /* Lasts for the plan's duration, and then waits for latecomers. */
-bool load_run(struct arena *arena, uint32_t rate, enum pacing pacing, struct outcome *outcome,
+bool load_run(struct contest *contest, uint32_t rate, enum pacing pacing, struct outcome *outcome,
               struct error *error);

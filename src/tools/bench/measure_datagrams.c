@@ -31,14 +31,14 @@ static void report_cost(struct report *report, const struct plan *plan,
     report_figure(report, "machineCpuUs", "CPU for each: this machine", outcome->machine_us, "us");
 }
 
-static bool relay(struct arena *arena, struct report *report, struct error *error)
+static bool relay(struct contest *contest, struct report *report, struct error *error)
 {
     struct outcome outcome;
 
-    if (!load_run(arena, arena->plan->rate, PACE_EXACTLY, &outcome, error))
+    if (!load_run(contest, contest->plan->rate, PACE_EXACTLY, &outcome, error))
         return false;
     report_delivery(report, &outcome);
-    report_cost(report, arena->plan, &outcome);
+    report_cost(report, contest->plan, &outcome);
     return true;
 }
 
@@ -48,11 +48,11 @@ static bool is_kept(const struct outcome *outcome, uint32_t rate)
 }
 
 /* Tries twice, because one hiccup of the machine would halve the result. */
-static bool try_rate(struct arena *arena, uint32_t rate, struct outcome *outcome,
+static bool try_rate(struct contest *contest, uint32_t rate, struct outcome *outcome,
                      struct error *error)
 {
-    return load_run(arena, rate, PACE_EXACTLY, outcome, error) &&
-           (is_kept(outcome, rate) || load_run(arena, rate, PACE_EXACTLY, outcome, error));
+    return load_run(contest, rate, PACE_EXACTLY, outcome, error) &&
+           (is_kept(outcome, rate) || load_run(contest, rate, PACE_EXACTLY, outcome, error));
 }
 
 /* Whether a rate failed although the relay kept up with all that it was offered. */
@@ -63,15 +63,15 @@ static bool blames_generator(const struct outcome *outcome)
 }
 
 /* Doubles the rate until it fails, and then halves the gap. */
-static bool peak(struct arena *arena, struct report *report, struct error *error)
+static bool peak(struct contest *contest, struct report *report, struct error *error)
 {
     struct outcome best = {0}, outcome;
-    uint32_t kept = 0, failed = PLAN_MAX_RATE + 1, rate = arena->plan->rate;
+    uint32_t kept = 0, failed = PLAN_MAX_RATE + 1, rate = contest->plan->rate;
     bool generator_bound = false;
 
     for (int step = 0; step < PEAK_MAX_STEPS && failed - kept > MAX(1, kept / PEAK_PRECISION);
          step++) {
-        if (!try_rate(arena, rate, &outcome, error))
+        if (!try_rate(contest, rate, &outcome, error))
             return false;
         if (is_kept(&outcome, rate)) {
             kept = rate;
@@ -85,23 +85,23 @@ static bool peak(struct arena *arena, struct report *report, struct error *error
     report_count(report, "losslessRate", "Highest lossless rate, a second", kept);
     report_count(report, "generatorBound", "Limited by the generator (1: yes)", generator_bound);
     report_delivery(report, &best);
-    report_cost(report, arena->plan, &best);
+    report_cost(report, contest->plan, &best);
     return true;
 }
 
-static bool storm(struct arena *arena, struct report *report, struct error *error)
+static bool storm(struct contest *contest, struct report *report, struct error *error)
 {
     struct outcome quiet, stormy;
     struct tally tally = {0};
 
-    if (!load_run(arena, arena->plan->rate, PACE_POLITELY, &quiet, error))
+    if (!load_run(contest, contest->plan->rate, PACE_POLITELY, &quiet, error))
         return false;
 
-    struct errands *errands = errands_start(arena->plan, error);
+    struct errands *errands = errands_start(contest->plan, error);
     if (!errands)
         return false;
 
-    bool ran = load_run(arena, arena->plan->rate, PACE_POLITELY, &stormy, error);
+    bool ran = load_run(contest, contest->plan->rate, PACE_POLITELY, &stormy, error);
     if (!errands_stop(errands, &tally, error) || !ran)
         return false;
     report_delivery(report, &stormy);
@@ -116,14 +116,14 @@ static bool storm(struct arena *arena, struct report *report, struct error *erro
 
 bool measure_datagrams(const struct plan *plan, struct report *report, struct error *error)
 {
-    static bool (*const scenarios[])(struct arena *, struct report *, struct error *) = {
+    static bool (*const scenarios[])(struct contest *, struct report *, struct error *) = {
         [SCENARIO_RELAY] = relay, [SCENARIO_PEAK] = peak, [SCENARIO_STORM] = storm};
-    struct arena arena;
+    struct contest contest;
 
     report_count(report, "games", "Games", plan->games);
 
     bool measured =
-        arena_open(&arena, plan, error) && scenarios[plan->scenario](&arena, report, error);
-    arena_close(&arena);
+        contest_open(&contest, plan, error) && scenarios[plan->scenario](&contest, report, error);
+    contest_close(&contest);
     return measured;
 }

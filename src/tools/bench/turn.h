@@ -3,11 +3,6 @@
 
 #include "tools/bench/field.h"
 
-enum {
-    TURN_CHANNEL = 0x4000,
-    TURN_HEADER_SIZE = 4 /* before a channel's data: u16 channel, u16 size */
-};
-
 /* Gives `player` a channel to `peer`, who reaches it by sending to `relayed`. Lasts 5 minutes. */
 bool turn_open(struct field *field, const struct address *server, uint32_t player,
                const struct address *peer, struct address *relayed, struct error *error);

@@ -84,8 +84,7 @@ static bool compose(struct request *request, char *const *words, struct error *e
     return true;
 }
 
-/* Returns the reply to `auth`, a failure if there is no token to send, or NULL if the link broke.
- */
+/* Returns the reply to `auth`, a failure if there is no token, or NULL if the link broke. */
 static json_t *authenticate(struct link *link, const struct target *target, struct error *error)
 {
     struct token token;

@@ -11,7 +11,7 @@ struct contestant {
     uint32_t expected; /* the least number that it will take from its opponent */
 };
 
-struct arena {
+struct contest {
     const struct plan *plan;
     struct crowd *crowd; /* NULL unless the relay is an imperium-server */
     struct field *field;
@@ -20,5 +20,5 @@ struct arena {
 };
 
 /* Close it even after a failure. */
-bool arena_open(struct arena *arena, const struct plan *plan, struct error *error);
-void arena_close(struct arena *arena);
+bool contest_open(struct contest *contest, const struct plan *plan, struct error *error);
+void contest_close(struct contest *contest);
