@@ -3,6 +3,10 @@
 
 #include "tools/bench/field.h"
 
+enum {
+    TURN_CHANNEL = 0x4000
+};
+
 /* Gives `player` a channel to `peer`, who reaches it by sending to `relayed`. Lasts 5 minutes. */
 bool turn_open(struct field *field, const struct address *server, uint32_t player,
                const struct address *peer, struct address *relayed, struct error *error);
