@@ -18,6 +18,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     package_packages=(debhelper git)
     test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps tmux)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
+    without_features=(--without-kernel-relay --without-lua --without-redis --without-arena)
     # Where services start on install, coturn and nginx listen on every address; scripts/bench runs its own.
     bench_packages=(coturn nginx openssl iproute2 python3)
 }
@@ -71,7 +72,16 @@ configure_in() {
     plain) flags=(--enable-werror) ;;
     sanitized) flags=(--enable-werror --enable-sanitizers) ;;
     threads) flags=(--enable-werror --enable-sanitizers=thread) ;;
-    dist | lint) flags=(CFLAGS=-O0) ;;
+    bare) flags=(--enable-werror "${without_features[@]}") ;;
+    clang) flags=(--enable-werror CC=clang) ;;
+    clang-bare) flags=(--enable-werror CC=clang "${without_features[@]}") ;;
+    coverage) flags=('CFLAGS=-O0 -g --coverage -fprofile-update=atomic') ;;
+    lint) flags=(--enable-werror CC=clang CFLAGS=-O0) ;;
+    dist) flags=(CFLAGS=-O0) ;;
+    *)
+        say "There is no build called $1"
+        return 1
+        ;;
     esac
 
     if [[ -e $root/config.status ]]; then

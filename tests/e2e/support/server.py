@@ -20,7 +20,8 @@ from .waiting import PATIENCE, eventually
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("IMPERIUM_BUILD", SOURCE / "build/plain")).resolve()
 PROGRAM = BUILD / "imperium-server"
-SANITIZED = os.environ.get("IMPERIUM_SANITIZED") == "1" or bool(re.search(b"__[at]san_init", PROGRAM.read_bytes()))
+SANITIZED = bool(re.search(b"__[at]san_init", PROGRAM.read_bytes()))
+COUNTED = b"__gcov_init" in PROGRAM.read_bytes()  # A build for coverage, which writes outside any jail or sandbox.
 UNHURRIED = "--max-requests", 10**6, "--max-downloads", 10**6  # For a test that needs a flood to get through.
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
@@ -88,8 +89,8 @@ class Server:
 
     # The process
 
-    def spawn(self, *flags, interface=HOST, udp_interface=HOST, jail=not SANITIZED, files=None, user=None,
-              environment=None):
+    def spawn(self, *flags, interface=HOST, udp_interface=HOST, jail=not (SANITIZED or COUNTED), files=None,
+              user=None, environment=None):
         """
         Runs the program, and returns its Process at once. `flags` override the defaults.
 
@@ -104,6 +105,7 @@ class Server:
         command += ["--managementport", self.management_port, "--udp-ports", f"{self.seats[0]}-{self.seats[-1]}"]
         command += ["--udp-interface", udp_interface] if udp_interface else []
         command += [] if jail else ["--chroot", "no"]
+        command += ["--sandbox", "no"] if COUNTED and not jail else []
         account = user and pwd.getpwnam(user)
         options = {"ASAN_OPTIONS": f"detect_leaks={int(not jail)}", "UBSAN_OPTIONS": "halt_on_error=1"}
         options |= environment or {}
