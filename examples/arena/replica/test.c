@@ -270,6 +270,32 @@ static void run(void)
     replica_world_free(world);
 }
 
+/* One small packet a tick cannot keep up with a world that all changes, but no id may starve. */
+static void try_starving(void)
+{
+    struct replica_world *world = replica_world_new(&schema);
+    struct replica_world *copy = replica_world_new(&schema);
+    struct replica_sender *sender = world ? replica_sender_new(world) : NULL;
+    uint8_t packet[MOST_BYTES];
+    struct thing *thing;
+
+    CHECK(copy && sender);
+    while (replica_create(world, &(struct replica_ref){0}))
+        continue;
+    for (int tick = 0; tick < IDS; tick++) {
+        for (struct replica_ref ref = {0}; (thing = replica_next(world, &ref));)
+            thing->x++;
+        replica_commit(world);
+        CHECK(apply(copy, packet, replica_write(sender, packet, replica_least_capacity(&schema))));
+        replica_acknowledge(sender, replica_ack_of(copy));
+    }
+    for (struct replica_ref ref = {0}; replica_next(world, &ref);)
+        CHECK(replica_find(copy, ref));
+    replica_sender_free(sender);
+    replica_world_free(copy);
+    replica_world_free(world);
+}
+
 /* Each is a good creation of id 0, and then one fault. */
 static void try_malformed(void)
 {
@@ -304,6 +330,7 @@ int main(int argc, char **argv)
     unsigned long count = argc > 2 ? strtoul(argv[2], NULL, 10) : 200;
 
     try_malformed();
+    try_starving();
     for (seed = first; seed - first < count; seed++) {
         random_state = seed;
         run();
