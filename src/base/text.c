@@ -164,12 +164,14 @@ static uint64_t unit_in_ms(struct bytes name)
     return 0;
 }
 
+#define LONGEST_MS (100000000ULL * 86400 * 1000) /* leaves room to add it to any clock */
+
 bool text_to_duration(struct bytes text, uint64_t *ms)
 {
     struct bytes fraction = {0};
     uint64_t whole;
 
-    if (!text_to_number(take_digits(&text), 100000000, &whole)) /* fits in any unit */
+    if (!text_to_number(take_digits(&text), UINT64_MAX, &whole))
         return false;
     if (text.size > 0 && text.data[0] == '.') {
         text = bytes_after(text, 1);
@@ -177,11 +179,14 @@ bool text_to_duration(struct bytes text, uint64_t *ms)
     }
 
     uint64_t unit = unit_in_ms(text_trim(text));
+    if (unit == 0 || whole > LONGEST_MS / unit)
+        return false;
+
     uint64_t part = 0;
     for (size_t i = fraction.size; i-- > 0;)
         part = (part + unit * ((uint64_t)fraction.data[i] - '0')) / 10;
     *ms = whole * unit + part;
-    return unit != 0;
+    return true;
 }
 
 /* Writes the first character of `text`, escaped if need be, and takes it off. */

@@ -16,10 +16,6 @@ enum {
     LOGIN_MS = 5000
 };
 
-enum {
-    MAX_HOST = 255
-};
-
 static bool is_resuming(const struct imperium *client)
 {
     return client->session.state == SESSION_RESUMING;

@@ -15,6 +15,7 @@
 
 enum {
     MAX_SETTING = 4096,
+    MAX_HOST = 255,
     MAX_ADDRESSES = 8,
     MAX_DOWNLOADS = 64,
     DIGEST_SIZE = 32

@@ -13,7 +13,7 @@ int32_t imperium_connect(struct imperium *client, const char *host, uint16_t por
 {
     struct failure failure;
 
-    if (!host || !*host || port == 0)
+    if (!host || !*host || strlen(host) > MAX_HOST || port == 0)
         return IMPERIUM_E_ARGUMENT;
     if (client->session.state != SESSION_NEW)
         return IMPERIUM_E_STATE;

@@ -58,8 +58,13 @@ void membership_check(struct cluster *cluster, const redisReply *reply)
     cluster->state = KNOCKING;
 }
 
-static void on_beaten(void *cluster, const redisReply *reply, uint64_t tag UNUSED)
+/* Without this, commands would pile up for ever before a Redis that is slow but never silent. */
+static void on_beaten(void *context, const redisReply *reply, uint64_t sent_ms)
 {
+    struct cluster *cluster = context;
+
+    if (reply && clock_ms() >= sent_ms + LEASE_MS)
+        redis_fail(cluster->redis, "it is a whole lease behind with its answers");
     membership_check(cluster, reply);
 }
 
@@ -76,7 +81,7 @@ static void beat(struct cluster *cluster)
                                                cluster->report, cluster->beaten_ms, next_id,
                                                cluster->wants_offers}};
     struct bytes message = cluster_encode(cluster, &heartbeat, room);
-    redis_send(cluster->redis, on_beaten, 0,
+    redis_send(cluster->redis, on_beaten, cluster->beaten_ms,
                STEP "beat %u %" PRIu64 " %u %" PRIu64 " " REDIS_CHANNEL " %b",
                redis_script(cluster->redis), cluster->view.self, cluster->incarnation, LEASE_MS,
                next_id, BINARY(message));

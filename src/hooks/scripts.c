@@ -35,6 +35,19 @@ static bool read_script(struct script *script, const char *folder, const char *n
                    : fail_errno(error, "cannot read %s", script->name);
 }
 
+static bool add_script(struct scripts *scripts, const char *folder, const char *name,
+                       struct error *error)
+{
+    struct script *script = &scripts->list[scripts->count++];
+
+    if (!read_script(script, folder, name, error))
+        return false;
+    scripts->size += script->file.content.size;
+    return scripts->size <= TEXTFILE_MAX ||
+           fail(error, "the scripts in %s are larger than %zu MiB together", folder,
+                TEXTFILE_MAX / MIB);
+}
+
 static struct scripts *read_all(const char *folder, struct dirent **entries, size_t count,
                                 struct error *error)
 {
@@ -43,7 +56,7 @@ static struct scripts *read_all(const char *folder, struct dirent **entries, siz
     if (!scripts)
         fail_errno(error, "cannot read %s", folder);
     for (size_t i = 0; scripts && i < count; i++)
-        if (!read_script(&scripts->list[scripts->count++], folder, entries[i]->d_name, error)) {
+        if (!add_script(scripts, folder, entries[i]->d_name, error)) {
             scripts_free(scripts);
             return NULL;
         }

@@ -16,6 +16,7 @@ struct script {
 
 struct scripts {
     size_t count;
+    size_t size; /* of all their text */
     struct script list[];
 };
 

@@ -7,6 +7,9 @@
 #include "base/text.h"
 
 #define FORMAT_VERSION "1"
+#define HEADING                                                                                    \
+    "version " FORMAT_VERSION "\n"                                                                 \
+    "# ADDRESS[/PREFIX] EXPIRES REASON. Edit this only while the server is stopped.\n"
 
 static struct ban *find(const struct bans *bans, const struct prefix *range)
 {
@@ -27,6 +30,11 @@ void bans_observe(struct bans *bans, ban_observer *observer, void *context)
     bans->context = context;
 }
 
+static size_t stored_size(const struct ban *ban)
+{
+    return ban ? strlen(ban->line) + 1 : 0;
+}
+
 static void ban_free(struct bans *bans, struct ban *ban)
 {
     if (bans->by_range && HASH_ADDED(by_range, ban))
@@ -34,6 +42,7 @@ static void ban_free(struct bans *bans, struct ban *ban)
     if (ban->self != NO_HANDLE)
         handle_remove(&bans->all, ban->self);
     bans->with_length[ban->range.bits]--;
+    bans->stored_size -= stored_size(ban);
     free(ban);
 }
 
@@ -51,6 +60,7 @@ static struct ban *ban_new(struct bans *bans, const struct prefix *range, int64_
     memcpy(ban->line, start, size);
     bytes_to_string(reason, ban->line + size, reason.size + 1);
     bans->with_length[range->bits]++;
+    bans->stored_size += stored_size(ban);
     ban->self = handle_add(&bans->all, ban);
     HASH_ADD(by_range, bans->by_range, range, sizeof ban->range, ban);
     if (ban->self == NO_HANDLE || !HASH_ADDED(by_range, ban)) {
@@ -76,11 +86,19 @@ const struct ban *bans_add(struct bans *bans, const struct prefix *range, int64_
     }
 
     struct ban *ban = ban_new(bans, range, expires, reason);
-    if (!ban)
+    if (!ban) {
         fail(error, "out of memory");
-    else if (old)
+        return NULL;
+    }
+    if (strlen(HEADING) + bans->stored_size - stored_size(old) > TEXTFILE_MAX) {
+        ban_free(bans, ban);
+        fail(error, "the bans would take more than %zu MiB: lift some, or shorten their reasons",
+             TEXTFILE_MAX / MIB);
+        return NULL;
+    }
+    if (old)
         ban_free(bans, old);
-    if (ban && bans->observer)
+    if (bans->observer)
         bans->observer(bans->context, range);
     return ban;
 }
@@ -171,11 +189,7 @@ bool bans_parse(struct bans *bans, struct textfile *file, const char *name, stru
 bool bans_format(const struct bans *bans, struct buffer *out)
 {
     const struct ban *ban;
-    bool ok = buffer_append(
-        out,
-        bytes_of(
-            "version " FORMAT_VERSION "\n"
-            "# ADDRESS[/PREFIX] EXPIRES REASON. Edit this only while the server is stopped.\n"));
+    bool ok = buffer_append(out, bytes_of(HEADING));
 
     for (uint32_t cursor = 0; ok && (ban = bans_next(bans, &cursor));)
         ok = buffer_append(out, bytes_of(ban->line)) && buffer_append(out, bytes_of("\n"));

@@ -28,6 +28,7 @@ struct bans {
     struct handle_table all;
     struct ban *by_range;
     uint32_t with_length[PREFIX_MAX_BITS + 1];
+    size_t stored_size; /* of their lines; a ban that the file has no room for is refused */
     ban_observer *observer;
     void *context;
 };

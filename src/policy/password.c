@@ -4,6 +4,10 @@
 
 #include "base/text.h"
 
+enum {
+    MAX_SECRET = 4000 /* fits the library's setting, and a management line after "auth" */
+};
+
 void password_set(struct password *password, struct bytes secret)
 {
     *password = (struct password){.required = true};
@@ -17,7 +21,11 @@ bool password_load(struct password *password, struct textfile *file, const char 
 
     if (!textfile_next(file, &line))
         return fail(error, "%s is empty: write the secret in it", name);
-    password_set(password, text_take_word(&line));
+
+    struct bytes secret = text_take_word(&line);
+    if (secret.size > MAX_SECRET)
+        return fail(error, "the secret in %s is longer than %d bytes", name, MAX_SECRET);
+    password_set(password, secret);
     return true;
 }
 

@@ -59,8 +59,6 @@ void ban_file_save(struct disk *disk, const struct bans *bans,
                               .who = who};
     if (!bans_format(bans, &save->text))
         on_written(&save->job, ENOMEM);
-    else if (save->text.size > TEXTFILE_MAX)
-        on_written(&save->job, EFBIG); /* it could not be read again */
     else
         disk_submit(disk, &save->job);
 }

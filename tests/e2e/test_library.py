@@ -359,6 +359,32 @@ def test_bad_arguments_and_full_queues_are_refused(server, loop, scratch):
     assert len({load().imperium_error_text(error) for error in (*errors, 0, -2**31)}) == len(errors) + 2
 
 
+@pytest.mark.parametrize("call, most", [
+    (lambda client, word: client.set_text(C.SET_NAME, word), 255),
+    (lambda client, word: client.set_text(C.SET_PASSWORD, word), 4096),
+    (lambda client, word: client.quick_match(1, word, 0), 64),
+    (lambda client, word: client.join_private(word), 256),
+    (lambda client, word: client.chat(C.CHANNEL_LOBBY, word), 300),
+    (lambda client, word: client.download(word, "path"), 525),
+    (lambda client, word: client.download("name", word), 4096),
+], ids="name password build code chat resource path".split())
+def test_the_longest_argument(loop, call, most):
+    client = loop.client()
+    assert call(client, "x" * most) in (C.OK, C.E_STATE)
+    assert call(client, "x" * (most + 1)) == call(client, "x" * 10**7) == C.E_ARGUMENT
+
+
+def test_the_queue_of_requests_is_bounded(loop, player):
+    client = player("ann")
+
+    def taken(request):
+        return next(count for count in range(10**6) if request() == C.E_AGAIN)
+
+    assert taken(lambda: client.chat(C.CHANNEL_LOBBY, "x" * 249)) * 256 == 256 << 10
+    assert taken(lambda: client.join_private("x" * 250)) * 256 == 128 << 10
+    assert loop.client().connect("x" * 256, 1) == C.E_ARGUMENT
+
+
 # A server that misbehaves
 
 

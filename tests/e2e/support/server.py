@@ -23,6 +23,7 @@ PROGRAM = BUILD / "imperium-server"
 SANITIZED = bool(re.search(b"__[at]san_init", PROGRAM.read_bytes()))
 COUNTED = b"__gcov_init" in PROGRAM.read_bytes()  # A build for coverage, which writes outside any jail or sandbox.
 UNHURRIED = "--max-requests", 10**6, "--max-downloads", 10**6  # For a test that needs a flood to get through.
+MEMORY_CAP = 512 << 20  # On every server's data, except in a sanitizer build, which cannot take one.
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
 
@@ -116,6 +117,8 @@ class Server:
                 preexec_fn=files and (lambda: resource.setrlimit(resource.RLIMIT_NOFILE, files)),
                 **({"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if user else {}),
             )
+        if not SANITIZED and not user:
+            resource.prlimit(child.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
         self._children.append(child)  # Kept, or `subprocess` would collect the exit status before we do.
         return Process(child.pid)
 
