@@ -2,10 +2,8 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -43,7 +41,7 @@ struct stream {
     uint64_t progress_ms; /* while blocked: when the peer last took some output */
     uint64_t deadline_ms; /* once closed: when to give up */
     struct transport transport;
-    int in_kernel; /* while blocked: the bytes that the peer has not acknowledged */
+    size_t in_kernel; /* while blocked: the bytes that the peer has not acknowledged */
     enum phase phase;
     enum reason end_reason;
     bool ended;   /* nothing more will be read */
@@ -176,14 +174,6 @@ static void receive(struct stream *stream)
 
 /* Output */
 
-static int bytes_in_kernel(const struct stream *stream)
-{
-    int size = 0;
-
-    ioctl(stream->transport.fd, SIOCOUTQ, &size);
-    return size;
-}
-
 static void await_room(struct stream *stream)
 {
     struct timeval check = timeval_of_ms(stream->net->stall_timeout_ms / STALL_CHECKS + 1);
@@ -200,11 +190,11 @@ static void transmit(struct stream *stream)
     if (!output_flush(&stream->output, stream->transport)) {
         /* The peer is gone, but what it sent before that must still be read. */
         stop_sending(stream);
-        shutdown(stream->transport.fd, SHUT_RD);
+        transport_stop_receiving(stream->transport);
     }
     if (stream_queued(stream) > 0) {
         stream->progress_ms = clock_ms();
-        stream->in_kernel = bytes_in_kernel(stream);
+        stream->in_kernel = transport_in_kernel(stream->transport);
         await_room(stream);
     }
     if (stream_queued(stream) < before && stream->phase == PHASE_OPEN)
@@ -214,7 +204,7 @@ static void transmit(struct stream *stream)
 /* A slow reader can take longer than the time-out to make room, so ask the kernel if it reads. */
 static void check_for_stall(struct stream *stream)
 {
-    int in_kernel = bytes_in_kernel(stream);
+    size_t in_kernel = transport_in_kernel(stream->transport);
     uint64_t now = clock_ms();
 
     if (in_kernel < stream->in_kernel || stream->patient)
@@ -500,8 +490,8 @@ uint64_t stream_position(const struct stream *stream)
 /* Under TLS the kernel holds a little more than was written, which errs on the safe side. */
 bool stream_has_delivered(const struct stream *stream, uint64_t position)
 {
-    return !stream->deaf &&
-           stream_queued(stream) + (uint64_t)bytes_in_kernel(stream) <= stream->position - position;
+    return !stream->deaf && stream_queued(stream) + transport_in_kernel(stream->transport) <=
+                                stream->position - position;
 }
 
 int stream_socket(const struct stream *stream)

@@ -1,8 +1,10 @@
 #include "net/transport.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "base/descriptor.h"
@@ -50,6 +52,19 @@ ssize_t transport_send(struct transport transport, struct bytes bytes)
     if (tls_failure(transport.tls) == 0)
         errno = EPIPE;
     return -1;
+}
+
+size_t transport_in_kernel(struct transport transport)
+{
+    int size = 0;
+
+    ioctl(transport.fd, SIOCOUTQ, &size);
+    return (size_t)size;
+}
+
+void transport_stop_receiving(struct transport transport)
+{
+    shutdown(transport.fd, SHUT_RD);
 }
 
 void transport_finish(struct transport *transport)

@@ -17,6 +17,12 @@ ssize_t transport_receive(struct transport transport, void *out, size_t capacity
 /* After EAGAIN or a short count, the next call must start with the bytes that were not taken. */
 ssize_t transport_send(struct transport transport, struct bytes bytes);
 
+/* The bytes that have been sent, and that the peer's host has not acknowledged. */
+size_t transport_in_kernel(struct transport transport);
+
+/* The input ends after what has arrived already. */
+void transport_stop_receiving(struct transport transport);
+
 /* Tells the peer that nothing more will be sent. Afterwards input is only good for discarding. */
 void transport_finish(struct transport *transport);
 void transport_close(struct transport transport);
