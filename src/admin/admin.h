@@ -56,10 +56,11 @@ struct command_info {
 
 /* Commands from elsewhere. They all need the token. */
 struct admin_extension {
-    bool (*describe)(void *context, size_t index,
-                     struct command_info *info); /* false after the last */
-    json_t *(*run)(void *context, struct bytes name, struct bytes arguments,
-                   struct error *error); /* NULL on failure */
+    /* False after the last. */
+    bool (*describe)(void *context, size_t index, struct command_info *info);
+
+    /* The reply, or NULL on failure. */
+    json_t *(*run)(void *context, struct bytes name, struct bytes arguments, struct error *error);
     void *context;
 };
 

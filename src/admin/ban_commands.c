@@ -77,8 +77,9 @@ static bool take_expiry(struct bytes *arguments, int64_t *expires, struct error 
         *arguments = after_two;
     else if (text_to_duration(one, &ms))
         *arguments = after_one;
-    *expires =
-        clock_now().unix_time + (int64_t)howmany(ms, 1000) + 1; /* never short of what was asked */
+
+    /* Part of this second has gone, and a ban must not be shorter than was asked. */
+    *expires = clock_now().unix_time + (int64_t)howmany(ms, 1000) + 1;
     return ms > 0 || fail(error, "%s is not a duration such as 90 (seconds), 2h, 7d or forever",
                           text_quote(one).text);
 }

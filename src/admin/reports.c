@@ -126,9 +126,8 @@ static json_t *report_game(const struct hub *hub, const struct game_info *info)
 
 static json_t *next_game(const struct manager *manager, uint32_t *cursor)
 {
-    struct game_info info;
-
     const struct hub *hub = manager->admin->parts.hub;
+    struct game_info info;
 
     return hub_next_game(hub, cursor, &info) ? report_game(hub, &info) : NULL;
 }

@@ -7,7 +7,8 @@ struct error {
     char text[1024];
 };
 
-/* Both set the text and return false, so that a function can end with `return fail(...)`. */
+/* Sets the text and returns false, so that a function can end with `return fail(...)`. */
 bool fail(struct error *error, const char *format, ...) PRINTF_LIKE(2);
-bool fail_errno(struct error *error, const char *format, ...)
-    PRINTF_LIKE(2); /* adds errno's text */
+
+/* The same, followed by errno's text. */
+bool fail_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2);

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 enum {
-    MAX_TOPICS = 64
-}; /* any more share the last */
+    MAX_TOPICS = 64 /* any more share the last */
+};
 
 struct topic {
     const char *name;

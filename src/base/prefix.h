@@ -5,8 +5,8 @@
 
 enum {
     PREFIX_MAX_BITS = 128,
-    PREFIX_V4_BITS = 96
-}; /* an IPv4 /8 has PREFIX_V4_BITS + 8 */
+    PREFIX_V4_BITS = 96 /* an IPv4 /8 has PREFIX_V4_BITS + 8 */
+};
 
 /* Has no padding, so it can be a key. */
 struct prefix {

@@ -12,8 +12,7 @@ enum {
 /* Starts zeroed. */
 struct ring {
     atomic_size_t written;
-    uint8_t
-        memory[RING_SIZE]; /* between the two counts, which keeps them on different cache lines */
+    uint8_t memory[RING_SIZE]; /* in between, to keep the counts on different cache lines */
     atomic_size_t read;
 };
 

@@ -27,6 +27,5 @@ bool jail_enter(const struct jail *jail, struct error *error);
 /* `path`, absolute or in the working directory, as seen from outside. False if too long. */
 bool jail_outer_path(const struct jail *jail, const char *path, char out[static PATH_MAX]);
 
-/* `path`, relative to the working directory or absolute, as seen from inside. NULL if it is
- * outside. */
+/* The same, as seen from inside. NULL if it lies outside. */
 const char *jail_inner_path(const struct jail *jail, const char *path);

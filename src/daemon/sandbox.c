@@ -89,7 +89,7 @@ static const char *const allowed_calls[] = {
     "getrandom", "getrlimit", "ugetrlimit", "sysinfo", "clock_gettime", "clock_gettime64",
     "gettimeofday", "time", "wait4", "exit", "exit_group",
     /* Hooks: listing them, and their time budget */
-    "getdents", "getdents64", "timer_settime", "timer_settime64",
+    "getdents", "timer_settime", "timer_settime64",
 };
 
 /* The leak check stops the threads from a clone, and reports start a symbolizer. */

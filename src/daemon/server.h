@@ -26,7 +26,7 @@ struct server {
     struct event *signals[3];
     struct event *housekeeping;
     struct event *watchdog;
-    uint32_t signalled_reloads;
+    uint32_t signalled_reloads;   /* SIGHUPs that no reload has answered yet */
     struct relay_totals reported; /* as of the last summary in the log */
 };
 

@@ -14,7 +14,7 @@ static bool prepare_libraries(struct error *error)
 {
     if (!OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL))
         return fail(error, "cannot start OpenSSL");
-    random_below(2);
+    random_below(2); /* seeds the generator */
     wordlist_prepare();
     return true;
 }
@@ -91,9 +91,9 @@ bool startup_check_scripts(struct startup *startup, struct error *error)
 static void check_descriptors(uint32_t max_players)
 {
     enum {
-        FOR_EACH_PLAYER = 2,
+        FOR_EACH_PLAYER = 2, /* a connection and a seat */
         FOR_THE_SERVER = 64
-    }; /* a connection and a seat */
+    };
     uint64_t needed = (uint64_t)max_players * FOR_EACH_PLAYER + FOR_THE_SERVER;
     uint64_t limit = process_raise_descriptor_limit();
 

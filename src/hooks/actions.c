@@ -1,5 +1,4 @@
-/* Kicks, bans and messages. A handler runs in the middle of a change, so they wait until it is
- * over. */
+/* Kicks, bans and messages. They are queued, because a handler runs in the middle of a change. */
 #include <stdlib.h>
 
 #include "base/log.h"

@@ -1,8 +1,7 @@
 /*
- * A Lua state that cannot take the server with it: its memory has a cap, and each call a time
- * budget.
+ * A Lua state that cannot take the server with it: its memory is capped, and each call is timed.
  *
- * When the budget is spent, a signal makes every further instruction raise an error, so that no
+ * When its budget is spent, a signal makes every further instruction raise an error, so that no
  * pcall can go on. Some code runs no instruction that could: a pattern match, an error handler, a
  * coroutine. If the call is still running one budget later, the signal jumps out of it. That may
  * leave the state half changed, so the cage is then wrecked, and nothing runs in it again.

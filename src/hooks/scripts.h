@@ -20,8 +20,7 @@ struct scripts {
     struct script list[];
 };
 
-/* `folder` is where HOOKS_FOLDER is just now. NULL on failure, with errno ENOENT if it is not
- * there. */
+/* `folder` is where HOOKS_FOLDER is just now. NULL on failure, with ENOENT if it is missing. */
 struct scripts *scripts_read(const char *folder, struct error *error);
 void scripts_free(struct scripts *scripts);
 

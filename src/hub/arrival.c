@@ -80,8 +80,10 @@ static enum refusal move_in(struct connection *connection, const struct pass *pa
     if (!resume_token_read(pass->token, &old))
         return REFUSED_NO_SESSION;
 
-    /* With the same pass again, the player has missed our Welcome. With a new one, it has been
-     * elsewhere since, and the counts of its session here are out of date. */
+    /*
+     * With the same pass again, the player has missed our Welcome. With a new one, it has been
+     * elsewhere since, and the counts of its session here are out of date.
+     */
     bool is_own = here && CRYPTO_memcmp(here->secret, old.secret, sizeof old.secret) == 0;
     if (is_own && here->pass_expiry == pass->expires_ms && here->admitted && !here->sent_on)
         return session_take_back(here, connection, received);

@@ -164,8 +164,8 @@ struct happening {
 
 /* Both run in the middle of the hub's work: they may read reports, and must change nothing. */
 struct house_rules {
-    bool (*allow)(void *context,
-                  struct proposal *proposal); /* never about connecting or searching */
+    /* Never asked about connecting or searching. */
+    bool (*allow)(void *context, struct proposal *proposal);
     void (*observe)(void *context, const struct happening *happening);
     void *context;
 };

@@ -9,10 +9,10 @@
 /*
  * How far a player may fall behind, in bytes not yet sent or not yet acknowledged.
  *
- * - CONGESTED: the player hears no news, and the opponent's Data waits. We stop reading the
- * opponent or, if it can resume, hold back its Acks: that one must still be read, for its own Acks.
- * - OVERRUN: even that opponent is no longer read. One that keeps to its window never gets here.
- * - FLOODED: the player's own requests wait.
+ * CONGESTED  The player hears no news, and the opponent is slowed: we stop reading it or, if it can
+ *            resume, only hold back our Acks, because its own must still be read.
+ * OVERRUN    Even that opponent is no longer read. One that keeps to its window never causes this.
+ * FLOODED    The player's own requests wait.
  */
 #define CONGESTED_BYTES (256 * KIB)
 #define OVERRUN_BYTES   (CONGESTED_BYTES + 2 * JOURNAL_WINDOW)
@@ -85,7 +85,8 @@ struct bridge {
     uint16_t protocol; /* the player's */
     bool away;
 
-    bool to_host; /* so this node only carries the match: */
+    /* Only at the guest's node, which carries the match for the host's */
+    bool to_host;
     bool started;
     bool has_map;
     uint8_t map_digest[SHA256_DIGEST_LENGTH];
@@ -155,11 +156,15 @@ enum outcome {
 
 typedef enum outcome request_handler(struct connection *connection, const struct packet *packet);
 
-/*
- * dispatch.c: sets the lobby's time for a command, and afterwards acts on the events. An event can
- * move any player who searches to another node, so no pointer to a connection outlasts a dispatch.
- */
+/* dispatch.c */
+
+/* The lobby, with its time set: for giving it a command. */
 struct lobby *hub_lobby(struct hub *hub);
+
+/*
+ * Acts on the lobby's events. One of them can move any player who searches to another node, so no
+ * pointer to a connection outlasts this.
+ */
 void hub_dispatch(struct hub *hub);
 void hub_on_lobby_timer(int fd, short what, void *argument);
 
@@ -185,8 +190,7 @@ void origin_release(void *origin); /* which may be NULL */
 
 /* connection.c */
 
-/* Takes the socket, `tls` (which may be NULL) and the source's place among its address's
- * connections. */
+/* Takes the socket, `tls` (which may be NULL) and the source's hold on its origin. */
 void connection_open(struct hub *hub, int fd, SSL *tls, const struct source *source);
 
 /* The same for a stream that is open already. NULL, with the stream closed, when out of memory. */

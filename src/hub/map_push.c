@@ -1,7 +1,6 @@
 /*
  * A match's map. A protocol-2 player fetches it and says so. A protocol-0 player is sent it, and
- * has it once its host has acknowledged the last byte: any sooner, StartAction could overtake the
- * map.
+ * has it once TCP has acknowledged the last byte: any sooner, StartAction could overtake the map.
  */
 #include <stdlib.h>
 

@@ -1,6 +1,10 @@
 /* What the operator can read. */
 #include "hub/internal.h"
 
+enum {
+    AMONG_SESSIONS = 1 << 30 /* added to a cursor once it has passed the last connection */
+};
+
 struct hub_stats hub_stats(const struct hub *hub)
 {
     struct hub_stats stats = hub->stats;
@@ -49,9 +53,6 @@ static void describe_connection(const struct connection *connection, struct play
 
 bool hub_next_player(const struct hub *hub, uint32_t *cursor, struct player_info *info)
 {
-    enum {
-        AMONG_SESSIONS = 1 << 30
-    }; /* added to the cursor after the last connection */
     const struct connection *connection =
         *cursor < AMONG_SESSIONS ? handle_next(&hub->connections, cursor) : NULL;
     const struct session *session;

@@ -1,5 +1,4 @@
 /* Acknowledgements, going away and coming back. See "Resuming" in docs/protocol-2.md. */
-
 #include "base/log.h"
 #include "base/timer.h"
 #include "hub/internal.h"

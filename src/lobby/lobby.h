@@ -82,8 +82,8 @@ struct game_info {
     enum game_kind kind;
     enum game_state state;
     uint64_t invite;
-    bool elsewhere; /* it is an offer of another node: */
-    uint8_t node;
+    bool elsewhere; /* it is an offer of another node */
+    uint8_t node;   /* which one */
     int64_t created;
     int64_t started;
     int64_t ended;

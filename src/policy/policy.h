@@ -43,8 +43,8 @@ struct proposal {
     const struct game_info *game; /* to join, or made for a pair */
     struct bytes text;            /* a resource's name, or chat, which house rules may replace */
 
-    const char
-        *reason; /* for a refusal by house rules, if they give one; valid until they next run */
+    /* Why house rules refused, if they say. Valid until they next run. */
+    const char *reason;
 };
 
 enum refusal policy_check(const struct policy *policy, const struct proposal *proposal);

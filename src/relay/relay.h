@@ -45,12 +45,13 @@ struct relay_config {
 
 /* Called on the main loop, with the `owner` that was given to relay_open(). */
 struct relay_handlers {
-    void (*on_started)(void *context,
-                       handle owner); /* the action has started, for the first time */
-    void (*on_closed)(void *context, handle owner, const struct table *table); /* its last use */
+    /* The action has started. Once for a table. */
+    void (*on_started)(void *context, handle owner);
 
-    /* A datagram for a seat that is not bound, to go by TCP; false to drop it. May follow
-     * on_closed. */
+    /* The table's counts are final, and it is freed on return. */
+    void (*on_closed)(void *context, handle owner, const struct table *table);
+
+    /* A datagram to go by TCP, as its seat is not bound. False drops it. May follow on_closed. */
     bool (*on_datagram)(void *context, handle owner, size_t seat, struct bytes datagram);
     void *context;
 };
@@ -75,10 +76,10 @@ void relay_free(struct relay *relay);
 
 /* Who may take a seat. */
 struct seat_claim {
-    bool shared; /* whoever proves `key` on the shared port; or else, on a port of its own: */
-    uint8_t key[KEY_SIZE];
-    struct in6_addr ip;
-    bool from_anywhere;
+    bool shared;           /* on protocol 2's port, or else on a port of its own */
+    uint8_t key[KEY_SIZE]; /* if shared: whoever proves this */
+    struct in6_addr ip;    /* if not: whoever sends from here, */
+    bool from_anywhere;    /* or the first sender */
 };
 
 /* NULL, with errno set, when ports, descriptors or memory are used up. */
@@ -99,8 +100,9 @@ struct traffic table_traffic(const struct table *table, size_t seat);
 /* For shared seats */
 uint32_t table_seat_id(const struct table *table, size_t seat);
 void table_unbind(struct table *table, size_t seat, uint32_t bind_counter);
-void table_tunnel(struct table *table, size_t seat,
-                  struct bytes datagram); /* one that came by TCP */
+
+/* Relays a datagram that came from a shared seat's player by TCP. */
+void table_tunnel(struct table *table, size_t seat, struct bytes datagram);
 
 static inline void flow_merge(struct flow *sum, struct flow more)
 {

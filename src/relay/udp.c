@@ -1,7 +1,8 @@
 #include "relay/udp.h"
 
-#include "base/descriptor.h"
 #include <errno.h>
+
+#include "base/descriptor.h"
 
 enum {
     SHARED_BUFFER_BYTES = 4 * 1024 * 1024

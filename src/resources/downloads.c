@@ -10,10 +10,9 @@
 
 struct download {
     struct download *next;
-    struct download_request
-        request; /* its offset advances; its name is empty if it was not valid */
+    struct download_request request; /* its offset advances; an invalid name is left empty */
     bool begun;
-    uint8_t name[];
+    uint8_t name[]; /* and after it any denial */
 };
 
 bool downloads_add(struct downloads *downloads, const struct download_request *request)

@@ -8,9 +8,11 @@ struct disk;
 
 /* Part of a larger struct, which nobody else touches from disk_submit() until `done`. */
 struct disk_job {
-    bool (*work)(struct disk_job *job); /* on the disk's thread; fails with errno set */
-    void (*done)(struct disk_job *job,
-                 int cause); /* on the main loop; `cause` is 0 or that errno */
+    /* On the disk's thread. Fails with errno set. */
+    bool (*work)(struct disk_job *job);
+
+    /* On the main loop. `cause` is 0 or that errno. */
+    void (*done)(struct disk_job *job, int cause);
 
     struct disk *disk;
     struct letter there, back;

@@ -1,7 +1,6 @@
 /*
  * Game ids that never repeat. The file holds a number above every id given out: ids are reserved in
- * blocks, ahead of need, so that giving one out waits for no disk. A crash skips the rest of a
- * block.
+ * blocks, ahead of need, so that giving one out waits for no disk. A crash skips the unused.
  */
 #pragma once
 

@@ -41,7 +41,7 @@ struct doctor {
     bool stopped; /* nothing more can be checked */
 };
 
-/* ---- The report ---- */
+/* The report */
 
 PRINTF_LIKE(4)
 static void report(struct doctor *doctor, enum verdict verdict, const char *check,
@@ -77,7 +77,7 @@ static bool give_up(struct doctor *doctor, const char *check, const char *findin
     return false;
 }
 
-/* ---- Running both clients ---- */
+/* Running both clients */
 
 /* The next event of `client` that is of that type or ends the wait for it. Others are dropped. */
 static const struct imperium_event *sift(struct doctor *doctor, struct imperium *client,
@@ -143,7 +143,7 @@ static const struct imperium_event *await_login(struct doctor *doctor, struct im
     return await(doctor, client, IMPERIUM_CONNECTED, 2 * doctor->arguments->timeout_ms);
 }
 
-/* ---- The checks ---- */
+/* The checks */
 
 static void report_steps_before(struct doctor *doctor, enum step step)
 {

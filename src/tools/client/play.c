@@ -84,7 +84,7 @@ static bool went_well(struct play *play, int32_t result, const char *what)
     return result == IMPERIUM_OK;
 }
 
-/* ---- Events ---- */
+/* Events */
 
 static void on_announced(const struct imperium_event *event)
 {
@@ -119,7 +119,7 @@ static void on_match_began(struct play *play, const struct imperium_event *event
     snprintf(play->opponent, sizeof play->opponent, "%s", event->name);
     screen_note("Playing %s in game %u, scenario %u.", event->name, event->game, event->scenario);
     if (event->text[0])
-        return; /* It starts once both have the map. */
+        return; /* it starts once both have the map */
     get_ready(play);
     start_playing(play);
 }
@@ -214,7 +214,7 @@ static void on_news(struct play *play, const struct imperium_event *event)
     }
 }
 
-/* ---- The two directions ---- */
+/* The two directions */
 
 static void write_output(struct play *play)
 {

@@ -28,7 +28,7 @@ static bool advance(struct playback *playback, struct error *error)
     return result != READ_FAILED;
 }
 
-/* ---- Opening ---- */
+/* Opening */
 
 static bool survey(struct playback *playback, struct error *error)
 {
@@ -67,7 +67,7 @@ void playback_close(struct playback *playback)
     replay_reader_free(playback->reader);
 }
 
-/* ---- Playing ---- */
+/* Playing */
 
 void playback_on_event(struct playback *playback, const struct imperium_event *event)
 {

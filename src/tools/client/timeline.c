@@ -33,7 +33,7 @@ static const struct kind *kind_of(const struct entry *entry)
     return &kinds[MIN(entry->kind, ENTRY_KINDS)];
 }
 
-/* ---- For people ---- */
+/* For people */
 
 static void print_match(const struct match_summary *match)
 {
@@ -130,7 +130,7 @@ bool timeline_print(const struct entry *entry)
     return true;
 }
 
-/* ---- For programs ---- */
+/* For programs */
 
 /* What is not UTF-8 is quoted. */
 static json_t *json_text(struct bytes text)
