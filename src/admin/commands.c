@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "admin/internal.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -134,7 +135,7 @@ static json_t *json_texts(const struct text_list *list)
     json_t *array = json_array();
 
     for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_text(list->texts[i]));
+        json_array_append_new(array, json_text(bytes_of(list->texts[i])));
     return array;
 }
 

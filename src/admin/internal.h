@@ -57,9 +57,6 @@ void manager_defer(struct manager *manager);
 /* Adds "error" and "code" to a reply. */
 json_t *with_failure(json_t *reply, enum failure failure, const char *text);
 
-/* A JSON string of any text: what is not UTF-8 is quoted. */
-json_t *json_text(const char *text);
-
 /* A web page can make a browser send a request here, with commands in its body. */
 bool looks_like_http(struct bytes line);
 

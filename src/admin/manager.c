@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "admin/internal.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -41,13 +42,6 @@ void manager_reply(struct manager *manager, json_t *reply)
         stream_resume(manager->stream); /* as on_sent() would */
 }
 
-json_t *json_text(const char *text)
-{
-    json_t *string = json_string(text);
-
-    return string ? string : json_string(text_quote(bytes_of(text)).text);
-}
-
 json_t *with_failure(json_t *reply, enum failure failure, const char *text)
 {
     static const char *const codes[] = {
@@ -57,7 +51,7 @@ json_t *with_failure(json_t *reply, enum failure failure, const char *text)
         [FAILURE_FAILED] = "failed",
     };
 
-    json_object_set_new(reply, "error", json_text(text));
+    json_object_set_new(reply, "error", json_text(bytes_of(text)));
     json_object_set_new(reply, "code", json_string(codes[failure]));
     return reply;
 }

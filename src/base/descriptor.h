@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "base/util.h"
 
 /* How many descriptors each kind of use must leave to the kinds below it. */
@@ -24,3 +26,9 @@ void descriptor_close(int fd);
 
 /* Writes all of `bytes` to a blocking descriptor, or fails with errno set. */
 bool descriptor_write(int fd, struct bytes bytes);
+
+/* Sets an option whose value is an int, or fails with errno set. */
+static inline bool socket_set(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}

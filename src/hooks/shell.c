@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "hooks/internal.h"
 
@@ -19,13 +20,6 @@ struct conversion {
     size_t cost;
     bool too_large;
 };
-
-static json_t *string_to_json(struct bytes text)
-{
-    json_t *string = json_stringn((const char *)text.data, text.size);
-
-    return string ? string : json_string(text_quote(text).text);
-}
 
 static const char *key_text(lua_State *lua, char *number, size_t capacity)
 {
@@ -100,7 +94,7 @@ static json_t *to_json(struct conversion *conversion, int index, int depth)
         return isfinite(lua_tonumber(lua, index)) ? json_real(lua_tonumber(lua, index))
                                                   : json_null();
     case LUA_TSTRING:
-        return string_to_json(
+        return json_text(
             (struct bytes){(const uint8_t *)lua_tostring(lua, index), lua_rawlen(lua, index)});
     case LUA_TTABLE:
         return table_to_json(conversion, index, depth + 1);
@@ -189,7 +183,7 @@ static json_t *run(void *context, struct bytes name, struct bytes arguments, str
                                  hooks->parts.settings->timeout_ms, error) == CAGE_OK;
     json_t *result = ok ? results_to_json(rules->cage.lua, error) : NULL;
     json_t *reply = result ? json_pack("{s:b, s:o, s:o}", "ok", true, "result", result, "output",
-                                       string_to_json(buffer_bytes(&printed)))
+                                       json_text(buffer_bytes(&printed)))
                            : NULL;
 
     hooks->printed = NULL;

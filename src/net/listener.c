@@ -27,11 +27,6 @@ struct listener {
     struct event *retry;
 };
 
-static bool set_option(int fd, int level, int name, int value)
-{
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
-}
-
 /* Accepted sockets inherit the TCP options. */
 static int bind_socket(const struct address *address)
 {
@@ -39,10 +34,10 @@ static int bind_socket(const struct address *address)
     socklen_t size = address_to_socket(address, &local);
     int fd = socket(local.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    if (fd >= 0 && set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
-        set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, KERNEL_UNSENT_BYTES) &&
-        (ip_is_v4(&address->ip) || set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
+    if (fd >= 0 && socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
+        socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
+        socket_set(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, KERNEL_UNSENT_BYTES) &&
+        (ip_is_v4(&address->ip) || socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
         bind(fd, &local.any, size) == 0)
         return fd;
     descriptor_close(fd);

@@ -7,6 +7,8 @@
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 
+#include "base/descriptor.h"
+
 void output_add_span(struct output *output, const struct file_span *span)
 {
     assert(output->span.size == 0 && span->size > 0);
@@ -54,7 +56,7 @@ static bool send_span(struct file_span *span, int socket, ssize_t *sent)
      * socket, and waits 200 ms for a rest that cannot come. Setting this option pushes it out.
      */
     if (*sent > 0 && span->size > 0)
-        setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        socket_set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     return *sent > 0;
 }
 

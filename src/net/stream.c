@@ -362,7 +362,7 @@ struct stream *stream_dial(struct net *net, const struct address *peer,
         descriptor_keep(socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                         RESERVE_FOR_PLAYING);
 
-    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
+    if (fd < 0 || !socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) ||
         (connect(fd, &to.any, size) != 0 && errno != EINPROGRESS)) {
         descriptor_close(fd);
         return NULL;

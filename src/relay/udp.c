@@ -8,11 +8,6 @@ enum {
     SHARED_BUFFER_BYTES = 4 * 1024 * 1024
 };
 
-static bool set_option(int fd, int level, int name, int value)
-{
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
-}
-
 bool udp_open(struct udp_socket *udp, const struct in6_addr *ip)
 {
     int type = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
@@ -24,9 +19,9 @@ bool udp_open(struct udp_socket *udp, const struct in6_addr *ip)
     if (udp->fd < 0)
         return false;
 
-    bool ok = udp->v4 ? set_option(udp->fd, IPPROTO_IP, IP_PKTINFO, 1)
-                      : set_option(udp->fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
-                            set_option(udp->fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+    bool ok = udp->v4 ? socket_set(udp->fd, IPPROTO_IP, IP_PKTINFO, 1)
+                      : socket_set(udp->fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) &&
+                            socket_set(udp->fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
     if (!ok) {
         descriptor_close(udp->fd);
         udp->fd = -1;
@@ -91,10 +86,10 @@ static void write_local_address(struct udp_socket udp, struct msghdr *message,
 /* Only root may go beyond the system's maximum. */
 void udp_enlarge(struct udp_socket udp)
 {
-    if (!set_option(udp.fd, SOL_SOCKET, SO_RCVBUFFORCE, SHARED_BUFFER_BYTES))
-        set_option(udp.fd, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
-    if (!set_option(udp.fd, SOL_SOCKET, SO_SNDBUFFORCE, SHARED_BUFFER_BYTES))
-        set_option(udp.fd, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
+    if (!socket_set(udp.fd, SOL_SOCKET, SO_RCVBUFFORCE, SHARED_BUFFER_BYTES))
+        socket_set(udp.fd, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
+    if (!socket_set(udp.fd, SOL_SOCKET, SO_SNDBUFFORCE, SHARED_BUFFER_BYTES))
+        socket_set(udp.fd, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
 }
 
 static struct msghdr wrap(struct envelope *envelope, void *data, size_t size)

@@ -32,19 +32,14 @@ struct envelope {
         control[CMSG_SPACE(sizeof(struct in_pktinfo)) + CMSG_SPACE(sizeof(struct timespec))];
 };
 
-static bool set_option(int fd, int level, int name, int value)
-{
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
-}
-
 static bool share(struct field *field, int fd)
 {
     union socket_address own = {.v4 = {.sin_family = AF_INET}};
     socklen_t size = sizeof own.v4;
 
-    if (!set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, RECEIVE_BUFFER_BYTES))
-        set_option(fd, SOL_SOCKET, SO_RCVBUF, RECEIVE_BUFFER_BYTES);
-    if (!set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) || bind(fd, &own.any, size) != 0 ||
+    if (!socket_set(fd, SOL_SOCKET, SO_RCVBUFFORCE, RECEIVE_BUFFER_BYTES))
+        socket_set(fd, SOL_SOCKET, SO_RCVBUF, RECEIVE_BUFFER_BYTES);
+    if (!socket_set(fd, IPPROTO_IP, IP_PKTINFO, 1) || bind(fd, &own.any, size) != 0 ||
         getsockname(fd, &own.any, &size) != 0)
         return false;
     field->port = ntohs(own.v4.sin_port);
@@ -57,7 +52,7 @@ static bool add_socket(struct field *field)
     int fd = socket(ip_is_v4(&field->plan->host) ? AF_INET : AF_INET6, SOCK_DGRAM, 0);
 
     field->fds[field->sockets++] = fd;
-    if (fd < 0 || !set_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1))
+    if (fd < 0 || !socket_set(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1))
         return false;
     return field->shared ? share(field, fd)
                          : epoll_ctl(field->epoll, EPOLL_CTL_ADD, fd, &readable) == 0;

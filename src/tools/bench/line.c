@@ -22,7 +22,7 @@ static bool take_own_address(int fd, uint32_t index)
 {
     struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = plan_local_ip(index)};
 
-    return setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){1}, sizeof(int)) == 0 &&
+    return socket_set(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1) &&
            bind(fd, (struct sockaddr *)&own, sizeof own) == 0;
 }
 
@@ -34,7 +34,7 @@ static bool set_options(int fd, const struct plan *plan)
     return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
            setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
            setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0 &&
-           setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0;
+           socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
 bool line_open(struct line *line, const struct plan *plan, uint32_t port, uint32_t index,

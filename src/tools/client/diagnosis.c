@@ -1,18 +1,7 @@
 #include "tools/client/diagnosis.h"
 
-/* See "Codes" in docs/protocol-2.md. */
 enum {
-    ANY_CODE = 0,
-    CODE_SERVER_FULL = 4,
-    CODE_DRAINING = 5,
-    CODE_WRONG_PASSWORD = 6,
-    CODE_INVALID_TICKET = 7,
-    CODE_INVALID_NAME = 8,
-    CODE_NAME_TAKEN = 9,
-    CODE_NO_SUCH_GAME = 13,
-    CODE_GAME_FULL = 14,
-    CODE_INVALID_RESOURCE_NAME = 18,
-    CODE_NO_SUCH_RESOURCE = 19
+    ANY_CODE = 0
 };
 
 /* clang-format off */
@@ -31,17 +20,17 @@ static const struct {
      "A private issuer needs --ca-file, and another name --tls-name. If expired, check the clock."}},
     {IMPERIUM_E_FILE, ANY_CODE, {STEP_CERTIFICATE, STATUS_FAILED,
      "--ca-file must name a readable file of PEM certificates."}},
-    {IMPERIUM_E_REFUSED, CODE_SERVER_FULL, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_SERVER_FULL, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "Try again later, or have the operator raise the limit on players."}},
-    {IMPERIUM_E_REFUSED, CODE_DRAINING, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_DRAINING, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "The server is about to stop or restart: try again later."}},
-    {IMPERIUM_E_REFUSED, CODE_WRONG_PASSWORD, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_WRONG_PASSWORD, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "Give the server's password with --password-file, or a ticket with --ticket-file."}},
-    {IMPERIUM_E_REFUSED, CODE_INVALID_TICKET, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_BAD_TICKET, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "The ticket has expired, or was not signed with this server's key: get a new one."}},
-    {IMPERIUM_E_REFUSED, CODE_INVALID_NAME, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_INVALID_NAME, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "Choose another --name, of 1 to 50 characters."}},
-    {IMPERIUM_E_REFUSED, CODE_NAME_TAKEN, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_NAME_TAKEN, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "Choose another --name. After a crash, the old one is held for the server's grace period."}},
     {IMPERIUM_E_REFUSED, ANY_CODE, {STEP_LOGIN, STATUS_LOGIN_REFUSED, NULL}},
     {IMPERIUM_E_DISMISSED, ANY_CODE, {STEP_LOGIN, STATUS_LOGIN_REFUSED, NULL}},
@@ -66,10 +55,10 @@ struct diagnosis diagnosis_of_login(const struct imperium_event *closed)
 enum status diagnosis_of_request(const struct imperium_event *event)
 {
     switch (event->error == IMPERIUM_E_REFUSED ? event->code : ANY_CODE) {
-    case CODE_NO_SUCH_GAME:
-    case CODE_GAME_FULL:
-    case CODE_INVALID_RESOURCE_NAME:
-    case CODE_NO_SUCH_RESOURCE:
+    case IMPERIUM_REFUSAL_NO_SUCH_GAME:
+    case IMPERIUM_REFUSAL_GAME_FULL:
+    case IMPERIUM_REFUSAL_RESOURCE_NAME:
+    case IMPERIUM_REFUSAL_NO_RESOURCE:
         return STATUS_NOT_FOUND;
     default:
         return STATUS_FAILED;

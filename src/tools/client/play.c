@@ -16,8 +16,6 @@ enum {
     EVENTS_PER_TURN = 1024,
     DATAGRAM_INTERVAL_MS = 10, /* they have no back-pressure, so a file would overrun the relay */
     DATAGRAM_LINGER_MS = 250,  /* or the goodbye would overtake the last of them */
-    ENDED_BY_LEAVING = 0,
-    ENDED_BY_CLOSING = 1 /* how a protocol-0 game quits */
 };
 
 struct play {
@@ -137,9 +135,12 @@ static void on_map(struct play *play, const struct imperium_event *event)
 
 static void on_match_ended(struct play *play, const struct imperium_event *event)
 {
+    /* A protocol-0 game quits by closing its connection. */
+    bool quit = event->code == IMPERIUM_REASON_LEFT || event->code == IMPERIUM_REASON_CLOSED;
+
     if (play->session.closing)
         return;
-    if (event->code != ENDED_BY_LEAVING && event->code != ENDED_BY_CLOSING)
+    if (!quit)
         session_fail(&play->session, STATUS_BROKEN_OFF, "the match with %s broke off: %s",
                      play->opponent, event->text);
     else if (play->playback ? play->playback->unsent > 0 : play->input.pending.size > 0)

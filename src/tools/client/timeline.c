@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "tools/client/screen.h"
 
@@ -131,14 +132,6 @@ bool timeline_print(const struct entry *entry)
 }
 
 /* For programs */
-
-/* What is not UTF-8 is quoted. */
-static json_t *json_text(struct bytes text)
-{
-    json_t *string = json_stringn((const char *)text.data, text.size);
-
-    return string ? string : json_string(text_quote(text).text);
-}
 
 static json_t *json_hex(struct bytes bytes)
 {
