@@ -108,6 +108,7 @@ libserver_a_SOURCES += \
 	src/hub/deadlines.c \
 	src/hub/departure.c \
 	src/hub/dispatch.c \
+	src/hub/download_requests.c \
 	src/hub/entrance.c \
 	src/hub/errand.c \
 	src/hub/house_rules.c \
@@ -122,6 +123,7 @@ libserver_a_SOURCES += \
 	src/hub/nodes.h \
 	src/hub/operator.c \
 	src/hub/recording.c \
+	src/hub/refusals.c \
 	src/hub/report.c \
 	src/hub/requests.c \
 	src/hub/resume.c \

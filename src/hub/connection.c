@@ -64,7 +64,7 @@ static struct traffic *match_traffic(const struct connection *connection)
     return session && session->match ? &session->match->record.tcp[session->side] : NULL;
 }
 
-static void count_sent(struct connection *connection, size_t size)
+void connection_count_sent(struct connection *connection, size_t size)
 {
     struct traffic *in_match = match_traffic(connection);
     uint64_t now = clock_ms();
@@ -91,34 +91,14 @@ void connection_send(struct connection *connection, const struct packet *packet)
     size_t size = stream_send(connection->stream, packet);
 
     if (size > 0)
-        count_sent(connection, size);
+        connection_count_sent(connection, size);
 }
 
 void connection_write(struct connection *connection, struct bytes packets)
 {
     stream_write(connection->stream, packets);
     if (packets.size > 0)
-        count_sent(connection, packets.size);
-}
-
-static void continue_downloads(struct connection *connection)
-{
-    struct download_step step = downloads_continue(&connection->downloads, connection->stream);
-
-    if (step.size > 0)
-        count_sent(connection, step.size);
-    if (step.kind == DOWNLOAD_PUSHED)
-        map_push_on_step(connection->session, step);
-}
-
-enum outcome connection_download(struct connection *connection,
-                                 const struct download_request *request)
-{
-    if (downloads_add(&connection->downloads, request))
-        continue_downloads(connection);
-    else
-        stream_abandon(connection->stream, REASON_NO_MEMORY);
-    return HANDLED;
+        connection_count_sent(connection, packets.size);
 }
 
 static void on_sent(void *owner)
@@ -131,7 +111,7 @@ static void on_sent(void *owner)
         session_on_progress(connection->session);
     if (!handle_get(&hub->connections, self))
         return;
-    continue_downloads(connection);
+    connection_continue_downloads(connection);
     connection_wake(connection);
 }
 

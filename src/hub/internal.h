@@ -207,8 +207,9 @@ void connection_close(struct connection *connection, enum reason reason);
 size_t stream_send(struct stream *stream, const struct packet *packet);
 void connection_send(struct connection *connection, const struct packet *packet);
 void connection_write(struct connection *connection, struct bytes packets);
-enum outcome connection_download(struct connection *connection,
-                                 const struct download_request *request);
+
+/* For output that went to the stream in another way than those two. */
+void connection_count_sent(struct connection *connection, size_t size);
 
 struct label {
     char text[420];
@@ -232,6 +233,8 @@ enum outcome connection_slow_down(struct connection *connection, enum limit limi
 
 /* requests.c. The caller dispatches the lobby's events afterwards. */
 enum outcome request_handle(struct connection *connection, const struct frame *frame);
+
+/* refusals.c */
 
 /* The request by which a guest comes to a game of that kind. */
 enum packet_type request_for(enum game_kind kind);
@@ -271,6 +274,15 @@ request_handler data_request, ready_request, have_map_request, datagram_request,
 
 /* Whether the opponent has room for more from this player. */
 bool opponent_has_room(const struct session *session);
+
+/* download_requests.c */
+request_handler get_resource_request, fetch_request, cancel_fetch_request;
+
+/* Queues it, without asking any rule. */
+void connection_download(struct connection *connection, const struct download_request *request);
+
+/* Sends the next part, if nothing else waits to be sent. */
+void connection_continue_downloads(struct connection *connection);
 
 /* chat.c */
 request_handler chat_request;

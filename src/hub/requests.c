@@ -1,66 +1,5 @@
-/* The table of what each packet from a player does and costs, and how a refusal is worded. */
-#include "base/text.h"
+/* The table of what each packet from a player does and costs, and when it must wait. */
 #include "hub/nodes.h"
-
-/* Protocol 0 has few refusals, so others become the nearest that the game acts on. */
-static enum packet_type refusal_in_protocol_0(enum packet_type request, enum refusal refusal)
-{
-    static const enum packet_type exact[REFUSAL_COUNT] = {
-        [REFUSED_UNKNOWN_REQUEST] = PACKET_INVALID_PROTOCOL,
-        [REFUSED_LOGGED_IN] = PACKET_ALREADY_LOGGED_IN,
-        [REFUSED_WRONG_PASSWORD] = PACKET_INVALID_PASSWORD,
-        [REFUSED_INVALID_NAME] = PACKET_INVALID_NAME,
-        [REFUSED_NAME_TAKEN] = PACKET_NAME_TAKEN,
-        [REFUSED_HAS_GAME] = PACKET_ALREADY_HAS_GAME,
-        [REFUSED_NO_GAME] = PACKET_NO_GAME,
-        [REFUSED_GAME_FULL] = PACKET_GAME_FULL,
-    };
-
-    if (request == PACKET_LOGIN && refusal == REFUSED_BY_RULES)
-        return PACKET_INVALID_NAME;
-    if (request == PACKET_ANNOUNCE)
-        return PACKET_ALREADY_ANNOUNCED;
-    if (exact[refusal] != 0)
-        return exact[refusal];
-    return request == PACKET_LOGIN ? PACKET_SERVER_FULL : PACKET_INVALID_GAME;
-}
-
-enum packet_type request_for(enum game_kind kind)
-{
-    static const enum packet_type requests[] = {[GAME_PUBLIC] = PACKET_JOIN,
-                                                [GAME_PRIVATE] = PACKET_JOIN_PRIVATE,
-                                                [GAME_QUICK] = PACKET_QUICK_MATCH};
-
-    return requests[kind];
-}
-
-struct packet refusal_packet(uint16_t protocol, enum packet_type request, enum refusal refusal,
-                             const char *detail)
-{
-    struct bytes reason = bytes_of(detail ? detail : refusal_text(refusal));
-
-    if (protocol != PROTOCOL_2)
-        return (struct packet){.type = refusal_in_protocol_0(request, refusal)};
-    return (struct packet){.type = PACKET_ERROR,
-                           .error = {(uint16_t)request, (uint16_t)refusal, reason}};
-}
-
-enum outcome request_answer_proposal(struct connection *connection, const struct packet *request,
-                                     enum refusal refusal, const struct proposal *proposal)
-{
-    if (refusal) {
-        struct packet reply = refusal_packet(connection->session->protocol, request->type, refusal,
-                                             proposal ? proposal->reason : NULL);
-        session_send(connection->session, &reply);
-    }
-    return HANDLED;
-}
-
-enum outcome request_answer(struct connection *connection, const struct packet *request,
-                            enum refusal refusal)
-{
-    return request_answer_proposal(connection, request, refusal, NULL);
-}
 
 static enum outcome unknown_request(struct connection *connection, const struct packet *packet)
 {
@@ -71,50 +10,6 @@ static enum outcome goodbye_request(struct connection *connection,
                                     const struct packet *packet UNUSED)
 {
     connection_drop(connection, REASON_LEFT);
-    return HANDLED;
-}
-
-/* Rules see the name as it is looked up, so that no other spelling gets round them. */
-static enum outcome propose_download(struct connection *connection,
-                                     struct download_request *request)
-{
-    char path[RESOURCE_MAX_NAME + 1];
-    struct proposal proposal = {.kind = PROPOSE_RESOURCE};
-
-    if (!request->file && resource_name_is_valid(request->name)) {
-        proposal.text = resource_path(request->name, path);
-        if (session_propose(connection->session, &proposal) != NOT_REFUSED)
-            request->denial = proposal.reason ? proposal.reason : refusal_text(REFUSED_BY_RULES);
-    }
-    return connection_download(connection, request);
-}
-
-static enum outcome get_resource_request(struct connection *connection, const struct packet *packet)
-{
-    return propose_download(connection,
-                            &(struct download_request){.name = packet->get_resource.name});
-}
-
-static enum outcome fetch_request(struct connection *connection, const struct packet *packet)
-{
-    const struct match *match = connection->session->match;
-    const struct map *map = match && match->push ? map_push_map(match->push) : NULL;
-    struct download_request request = {DOWNLOAD_FETCH,
-                                       packet->fetch.id,
-                                       packet->fetch.name,
-                                       NULL,
-                                       packet->fetch.offset,
-                                       packet->fetch.version,
-                                       NULL};
-
-    if (map && bytes_equal(text_trim(request.name), bytes_of(map->name)))
-        request.file = map->file;
-    return propose_download(connection, &request);
-}
-
-static enum outcome cancel_fetch_request(struct connection *connection, const struct packet *packet)
-{
-    downloads_cancel(&connection->downloads, packet->cancel_fetch.id);
     return HANDLED;
 }
 
