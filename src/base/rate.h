@@ -8,6 +8,16 @@ struct rate_limit {
     uint32_t period_ms;
 };
 
+static inline struct rate_limit per_second(uint32_t count)
+{
+    return (struct rate_limit){count, 1000};
+}
+
+static inline struct rate_limit per_minute(uint32_t count)
+{
+    return (struct rate_limit){count, 60000};
+}
+
 /* Starts zeroed, which is full. */
 struct rate {
     uint64_t full_at_us;

@@ -128,8 +128,14 @@ static bool start_admin(struct server *server, struct error *error)
 
 static bool start_hooks(struct server *server, struct inputs *inputs, struct error *error)
 {
-    struct hooks_parts parts = {server->parts.loop, server->hub,          server->admin,
-                                server->parts.disk, &server->policy.bans, &server->settings.hooks};
+    struct hooks_parts parts = {
+        .loop = server->parts.loop,
+        .hub = server->hub,
+        .admin = server->admin,
+        .disk = server->parts.disk,
+        .bans = &server->policy.bans,
+        .settings = &server->settings.hooks,
+    };
 
     server->hooks = hooks_new(&parts, error);
     if (!server->hooks)

@@ -24,9 +24,9 @@ static void on_pulse(evutil_socket_t fd UNUSED, short what UNUSED, void *argumen
     if (lobby_is_free(session->hub->lobby, session->player))
         session_end(session, REASON_LEFT);
     else
-        session_offer(session,
-                      &(struct packet){.type = link.measured ? PACKET_LINK : PACKET_KEEP_ALIVE,
-                                       .link = link.quality});
+        session_send_lossy(session,
+                           &(struct packet){.type = link.measured ? PACKET_LINK : PACKET_KEEP_ALIVE,
+                                            .link = link.quality});
 }
 
 void bridge_free(struct bridge *bridge)
@@ -127,7 +127,7 @@ static enum outcome on_chat(struct connection *connection, const struct packet *
         return WAITING;
     if (player && player->protocol == PROTOCOL_2 &&
         text_is_presentable(packet->chat.text, CHAT_MAX_CHARACTERS)) {
-        session_record(session, ENTRY_CHAT, packet->chat.text);
+        session_add_to_replay(session, ENTRY_CHAT, packet->chat.text);
         session_send(player, packet);
     }
     return HANDLED;

@@ -51,11 +51,10 @@ void hub_say_to(struct hub *hub, struct bytes name, struct bytes text)
 static bool is_within_limits(struct session *session, uint8_t channel)
 {
     struct hub *hub = session->hub;
-    struct rate_limit own = {hub->settings.chats_per_minute, 60000};
     uint32_t listeners = hub->sessions.count + hub_players_elsewhere(hub);
-    struct rate_limit shared = {MAX(1, LOBBY_DELIVERIES_PER_SECOND / listeners), 1000};
-
-    struct rate_limit by_address = {own.count * CHATTERS_PER_ADDRESS, own.period_ms};
+    struct rate_limit own = per_minute(hub->settings.chats_per_minute);
+    struct rate_limit by_address = per_minute(own.count * CHATTERS_PER_ADDRESS);
+    struct rate_limit shared = per_second(MAX(1, LOBBY_DELIVERIES_PER_SECOND / listeners));
     struct origin *origin = session->connection->source.origin;
     uint64_t now = clock_ms();
 
@@ -93,13 +92,15 @@ enum outcome chat_request(struct connection *connection, const struct packet *pa
         return WAITING;
 
     enum refusal refusal = check(session, packet);
-    if (refusal || (refusal = session_propose(session, &proposal)))
+    if (!refusal)
+        refusal = session_propose(session, &proposal);
+    if (refusal)
         return request_answer_proposal(connection, packet, refusal, &proposal);
 
     struct packet message = {.type = PACKET_CHAT_MESSAGE,
                              .chat = {packet->chat.channel, proposal.name, proposal.text}};
     if (to_opponent) {
-        session_record(session, ENTRY_CHAT, proposal.text);
+        session_add_to_replay(session, ENTRY_CHAT, proposal.text);
         session_send(session_opponent(session), &message);
     } else {
         broadcast(session->hub, CHANNEL_LOBBY, proposal.name, proposal.text);

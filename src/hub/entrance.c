@@ -32,8 +32,8 @@ static bool is_banned(const struct hub *hub, const struct source *source)
 }
 
 /* Counts the connection against its address, or closes it. */
-static bool admit(struct hub *hub, const struct arrival *arrival, enum door door,
-                  struct source *source)
+static bool let_in(struct hub *hub, const struct arrival *arrival, enum door door,
+                   struct source *source)
 {
     enum reason reason;
 
@@ -56,7 +56,7 @@ void hub_accept(void *context, const struct arrival *arrival)
 {
     struct source source;
 
-    if (admit(context, arrival, DOOR_PLAIN, &source))
+    if (let_in(context, arrival, DOOR_PLAIN, &source))
         connection_open(context, arrival->fd, NULL, &source);
 }
 
@@ -64,7 +64,7 @@ void hub_accept_node(void *context, const struct arrival *arrival)
 {
     struct source source;
 
-    if (admit(context, arrival, DOOR_NODE, &source))
+    if (let_in(context, arrival, DOOR_NODE, &source))
         connection_open(context, arrival->fd, NULL, &source);
 }
 
@@ -76,19 +76,19 @@ static void on_handshake(void *context, const struct greeting *greeting)
 
     if (!greeting->succeeded)
         turn_away(hub, transport, &source, greeting->failure, greeting->detail);
-    else if (is_banned(hub, &source)) /* since it was admitted */
+    else if (is_banned(hub, &source)) /* since it was let in */
         turn_away(hub, transport, &source, REASON_BANNED, NULL);
     else
         connection_open(hub, transport.fd, transport.tls, &source);
 }
 
-/* The address is known already, so it is admitted before it may cost a handshake. */
+/* The address is known already, so it is checked before it may cost a handshake. */
 void hub_accept_tls(void *context, const struct arrival *arrival)
 {
     struct hub *hub = context;
     struct source source;
 
-    if (!admit(hub, arrival, DOOR_TLS, &source))
+    if (!let_in(hub, arrival, DOOR_TLS, &source))
         return;
 
     struct greeting greeting = {.arrival = *arrival,
@@ -110,7 +110,7 @@ static void on_proxy_header(void *context, const struct greeting *greeting)
 
     if (!greeting->succeeded)
         turn_away(context, (struct transport){.fd = arrival->fd}, &source, greeting->failure, NULL);
-    else if (admit(context, arrival, DOOR_PROXY, &source))
+    else if (let_in(context, arrival, DOOR_PROXY, &source))
         connection_open(context, arrival->fd, NULL, &source);
 }
 

@@ -11,7 +11,7 @@ void hub_count_hook_failure(struct hub *hub)
     hub->stats.hook_failures++;
 }
 
-enum refusal hub_consult(struct hub *hub, struct proposal *proposal)
+enum refusal hub_ask_rules(struct hub *hub, struct proposal *proposal)
 {
     const struct house_rules *rules = &hub->house_rules;
 
@@ -30,10 +30,10 @@ enum refusal session_propose(const struct session *session, struct proposal *pro
     bool matters =
         proposal->kind != PROPOSE_SEARCH && (proposal->kind != PROPOSE_JOIN || proposal->game);
     enum refusal refusal = policy_check(hub->parts.policy, proposal);
-    return refusal || !matters ? refusal : hub_consult(hub, proposal);
+    return refusal || !matters ? refusal : hub_ask_rules(hub, proposal);
 }
 
-void hub_report(struct hub *hub, const struct happening *happening)
+void hub_tell_rules(struct hub *hub, const struct happening *happening)
 {
     if (hub->house_rules.observe)
         hub->house_rules.observe(hub->house_rules.context, happening);

@@ -179,8 +179,8 @@ void hub_on_drained(int fd, short what, void *argument);
 
 /* Fills in who asks, and checks the policy and then the house rules. */
 enum refusal session_propose(const struct session *session, struct proposal *proposal);
-enum refusal hub_consult(struct hub *hub, struct proposal *proposal); /* only the house rules */
-void hub_report(struct hub *hub, const struct happening *happening);
+enum refusal hub_ask_rules(struct hub *hub, struct proposal *proposal); /* only the house rules */
+void hub_tell_rules(struct hub *hub, const struct happening *happening);
 
 /* report.c */
 void session_describe(const struct session *session, struct player_info *info);
@@ -313,7 +313,7 @@ void session_send(struct session *session, const struct packet *packet);
 void session_reply(struct session *session, enum packet_type type);
 
 /* For an unnumbered packet that may be lost. False if it was: the player is away or behind. */
-bool session_offer(struct session *session, const struct packet *packet);
+bool session_send_lossy(struct session *session, const struct packet *packet);
 
 size_t session_backlog(const struct session *session);
 
@@ -393,10 +393,10 @@ uint64_t match_heard_ms(const struct session *session);
 /* recording.c */
 
 /* For a match that has begun, and has both its players. False if it cannot be recorded. */
-bool match_record(struct match *match);
+bool match_start_recording(struct match *match);
 
 /* Adds what the player did to the match's replay, if there is one. */
-void session_record(const struct session *session, enum entry_kind kind, struct bytes body);
+void session_add_to_replay(const struct session *session, enum entry_kind kind, struct bytes body);
 
 /* map_push.c */
 

@@ -58,7 +58,7 @@ enum outcome link_request(struct connection *connection, const struct packet *pa
 
     struct player_link theirs = link_of(opponent);
     if (theirs.measured)
-        session_offer(session, &(struct packet){.type = PACKET_LINK, .link = theirs.quality});
+        session_send_lossy(session, &(struct packet){.type = PACKET_LINK, .link = theirs.quality});
     return HANDLED;
 }
 

@@ -80,7 +80,7 @@ enum outcome join_private_request(struct connection *connection, const struct pa
     struct hub *hub = connection->hub;
     struct origin *origin = connection->source.origin;
     struct rate *own = &connection->session->code_guesses;
-    struct rate_limit limit = {hub->settings.code_guesses_per_minute, 60000};
+    struct rate_limit limit = per_minute(hub->settings.code_guesses_per_minute);
     uint64_t now = clock_ms();
 
     if (rate_wait_ms(*own, limit, now) > 0 ||

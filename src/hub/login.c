@@ -47,10 +47,10 @@ static enum refusal check_policy(struct attempt *attempt)
 {
     const struct connection *connection = attempt->connection;
     const struct policy *policy = connection->hub->parts.policy;
-    struct proposal proposal = {PROPOSE_LOGIN,
-                                connection->source.peer.ip,
-                                attempt->name,
-                                attempt->draft.protocol,
+    struct proposal proposal = {.kind = PROPOSE_LOGIN,
+                                .ip = connection->source.peer.ip,
+                                .name = attempt->name,
+                                .protocol = attempt->draft.protocol,
                                 .password = attempt->packet->login.secret,
                                 .has_ticket = attempt->draft.has_ticket};
     enum refusal refusal = policy_check(policy, &proposal);
@@ -64,7 +64,7 @@ static enum refusal check_policy(struct attempt *attempt)
     refusal = find_own_session(attempt) ? NOT_REFUSED
                                         : lobby_check_name(connection->hub->lobby, attempt->name);
     if (!refusal)
-        refusal = hub_consult(connection->hub, &proposal);
+        refusal = hub_ask_rules(connection->hub, &proposal);
     attempt->detail = proposal.reason;
     return refusal;
 }
@@ -177,6 +177,7 @@ void login_conclude(struct session *session, bool has_name)
     connection_wake(connection);
 }
 
+/* The capabilities that the session gets. Moving takes a cluster, and is a kind of resuming. */
 static uint32_t grant(const struct hub *hub, uint32_t wanted)
 {
     bool may_move = hub->uplink.view && (wanted & CAN_RESUME);
@@ -189,7 +190,7 @@ enum outcome login_request(struct connection *connection, const struct packet *p
     const struct cluster_view *cluster = connection->hub->uplink.view;
     bool guessing = !connection->session && packet->login.kind != LOGIN_TO_RESUME;
     struct origin *origin = guessing ? connection->source.origin : NULL;
-    struct rate_limit guesses = {connection->hub->settings.guesses_per_minute, 60000};
+    struct rate_limit guesses = per_minute(connection->hub->settings.guesses_per_minute);
 
     if (cluster && cluster->joining)
         return connection_retry_in(connection, JOINING_RETRY_MS);
@@ -200,7 +201,9 @@ enum outcome login_request(struct connection *connection, const struct packet *p
         return connection_slow_down(connection, LIMIT_WRONG_PASSWORDS, wait_ms);
 
     struct attempt attempt = {
-        connection, packet, packet->login.name,
+        .connection = connection,
+        .packet = packet,
+        .name = packet->login.name,
         .draft = {.protocol = packet->login.version,
                   .capabilities = grant(connection->hub, packet->login.capabilities)}};
     enum refusal refusal = judge(&attempt);

@@ -82,7 +82,7 @@ void match_begin(struct hub *hub, const struct lobby_event *event)
     else if (match->sealed)
         random_fill(match->key, sizeof match->key);
     if (hub->settings.replays.record_all)
-        match_record(match);
+        match_start_recording(match);
     for (enum side side = HOST; side < SIDES; side++) {
         struct session *session = match->sessions[side];
         struct bytes opponent = bytes_of(game->players[other_side(side)].name);
@@ -96,7 +96,7 @@ void match_begin(struct hub *hub, const struct lobby_event *event)
         session_wake(session);
     }
     if (!match->carried)
-        hub_report(hub, &(struct happening){MATCH_STARTED, .record = &match->record});
+        hub_tell_rules(hub, &(struct happening){MATCH_STARTED, .record = &match->record});
 }
 
 /* The action */
@@ -133,8 +133,8 @@ static bool on_datagram(void *context, handle id, size_t seat, struct bytes data
     const struct match *match = handle_get(&hub->matches, id);
 
     return match && match->sessions[seat] &&
-           session_offer(match->sessions[seat],
-                         &(struct packet){.type = PACKET_DATAGRAM, .body = datagram});
+           session_send_lossy(match->sessions[seat],
+                              &(struct packet){.type = PACKET_DATAGRAM, .body = datagram});
 }
 
 uint64_t match_heard_ms(const struct session *session)
@@ -198,7 +198,7 @@ static void on_closed(void *context, handle id, const struct table *table)
         recording_close(match->recording, match->record.ended_by, match->record.reason);
     if (!match->carried) {
         record_save(hub->parts.disk, &match->record);
-        hub_report(hub, &(struct happening){MATCH_ENDED, .record = &match->record});
+        hub_tell_rules(hub, &(struct happening){MATCH_ENDED, .record = &match->record});
     }
     match_free(match);
 }

@@ -15,7 +15,7 @@ enum outcome data_request(struct connection *connection, const struct packet *pa
 
     if (!opponent_has_room(connection->session))
         return WAITING;
-    session_record(connection->session, ENTRY_MESSAGE, packet->body);
+    session_add_to_replay(connection->session, ENTRY_MESSAGE, packet->body);
     if (opponent)
         session_send(opponent, packet);
     return HANDLED;
@@ -23,7 +23,7 @@ enum outcome data_request(struct connection *connection, const struct packet *pa
 
 enum outcome ready_request(struct connection *connection, const struct packet *packet UNUSED)
 {
-    session_record(connection->session, ENTRY_READY, bytes_of(""));
+    session_add_to_replay(connection->session, ENTRY_READY, bytes_of(""));
     lobby_ready(hub_lobby(connection->hub), connection->session->player);
     return HANDLED;
 }
@@ -38,7 +38,8 @@ enum outcome have_map_request(struct connection *connection, const struct packet
 enum outcome datagram_request(struct connection *connection, const struct packet *packet)
 {
     struct session *session = connection->session;
-    struct rate_limit limit = {2 * MIN(session->hub->settings.seats.datagrams, INT32_MAX), 1000};
+    struct rate_limit limit =
+        per_second(2 * MIN(session->hub->settings.seats.datagrams, INT32_MAX));
 
     if (!session->match)
         return HANDLED;

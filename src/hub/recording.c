@@ -19,10 +19,12 @@ static struct match_summary summarize(const struct match *match)
     return summary;
 }
 
-bool match_record(struct match *match)
+bool match_start_recording(struct match *match)
 {
-    if (match->recording || match->carried)
-        return !match->carried;
+    if (match->carried)
+        return false;
+    if (match->recording)
+        return true;
 
     struct match_summary summary = summarize(match);
     match->recording = recording_open(match->hub->parts.recorder, &summary, match->key,
@@ -32,7 +34,7 @@ bool match_record(struct match *match)
     table_record(match->table, match->recording);
     for (enum side side = HOST; side < SIDES; side++)
         if (!match->sessions[side]->connection)
-            session_record(match->sessions[side], ENTRY_AWAY, bytes_of(""));
+            session_add_to_replay(match->sessions[side], ENTRY_AWAY, bytes_of(""));
     return true;
 }
 
@@ -52,7 +54,7 @@ bool hub_record(struct hub *hub, uint32_t game_id)
 {
     struct match *match = find_match(hub, game_id);
 
-    return match && match_record(match);
+    return match && match_start_recording(match);
 }
 
 bool hub_is_playing(const struct hub *hub, uint32_t game_id)
@@ -67,7 +69,7 @@ const char *hub_replay_path(const struct hub *hub, uint32_t game_id)
     return match && match->recording ? recording_path(match->recording) : NULL;
 }
 
-void session_record(const struct session *session, enum entry_kind kind, struct bytes body)
+void session_add_to_replay(const struct session *session, enum entry_kind kind, struct bytes body)
 {
     if (session->match && session->match->recording)
         recording_add(session->match->recording, kind, session->side, body);

@@ -86,8 +86,8 @@ static uint64_t charge(struct connection *connection, enum cost cost)
 {
     const struct hub_settings *settings = &connection->hub->settings;
     struct rate *rate = cost == DOWNLOAD ? &connection->download_rate : &connection->request_rate;
-    struct rate_limit limit = {
-        cost == DOWNLOAD ? settings->downloads_per_second : settings->requests_per_second, 1000};
+    struct rate_limit limit = per_second(cost == DOWNLOAD ? settings->downloads_per_second
+                                                          : settings->requests_per_second);
 
     return rate_take(rate, limit, connection->heard_ms)
                ? 0

@@ -109,7 +109,7 @@ void session_tell_absence(struct session *session, bool away)
 
     if (away)
         count_drop(session);
-    session_record(session, away ? ENTRY_AWAY : ENTRY_BACK, bytes_of(""));
+    session_add_to_replay(session, away ? ENTRY_AWAY : ENTRY_BACK, bytes_of(""));
     if (opponent && opponent->protocol == PROTOCOL_2)
         session_reply(opponent, away ? PACKET_OPPONENT_AWAY : PACKET_OPPONENT_BACK);
 }

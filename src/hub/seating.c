@@ -89,7 +89,7 @@ void match_open_seats(struct hub *hub, const struct lobby_event *event)
 
     /* A join has been proposed by its guest already. */
     if (!refusal && !has_begun && event->game.kind == GAME_QUICK)
-        refusal = hub_consult(hub, &proposal);
+        refusal = hub_ask_rules(hub, &proposal);
     hub->pair_refusal = proposal.reason;
     if (refusal)
         lobby_seats_refused(hub->lobby, event->game.id, refusal);

@@ -108,7 +108,7 @@ void session_end(struct session *session, enum reason reason)
     session_free(session);
     hub_dispatch(hub);
     if (logs_out)
-        hub_report(hub, &(struct happening){LOGGED_OUT, .player = &player, .reason = reason});
+        hub_tell_rules(hub, &(struct happening){LOGGED_OUT, .player = &player, .reason = reason});
 }
 
 void session_update_search(const struct session *session)
@@ -189,7 +189,7 @@ void session_reply(struct session *session, enum packet_type type)
     session_send(session, &(struct packet){.type = type});
 }
 
-bool session_offer(struct session *session, const struct packet *packet)
+bool session_send_lossy(struct session *session, const struct packet *packet)
 {
     if (!session->connection || stream_queued(session->connection->stream) >= LOSSY_BYTES)
         return false;

@@ -2,6 +2,8 @@
 #include "relay/internal.h"
 #include "replay/recorder.h"
 
+#define NOT_DROPPED DROP_REASONS
+
 enum {
     START_ACTION_COPIES = 3
 };
@@ -13,19 +15,24 @@ static void count(struct shared_flow *flow, size_t size, uint64_t now_ms)
     counter_set(&flow->last_ms, now_ms);
 }
 
-/* Returns why it was dropped, or DROP_REASONS. */
+/* A shared seat that is not bound gets its datagrams by TCP. */
+static bool is_reachable(const struct seat *seat)
+{
+    return seat->bound || seat->claim.shared;
+}
+
 static enum drop_reason transmit(struct seat *seat, struct bytes datagram)
 {
     struct shared_port *port = &seat->table->worker->port;
 
-    if (!seat->claim.shared && !seat->bound)
+    if (!is_reachable(seat))
         return DROP_NO_OPPONENT;
     if (!seat->claim.shared)
-        return udp_send(seat->udp, datagram, &seat->path) ? DROP_REASONS : DROP_SEND_FAILED;
+        return udp_send(seat->udp, datagram, &seat->path) ? NOT_DROPPED : DROP_SEND_FAILED;
     if (!seat->bound)
-        return tunnel_to_main(seat, datagram) ? DROP_REASONS : DROP_TUNNEL_FULL;
+        return tunnel_to_main(seat, datagram) ? NOT_DROPPED : DROP_TUNNEL_FULL;
     udp_batch_add(port->udp, &port->out, datagram, &seat->path);
-    return DROP_REASONS;
+    return NOT_DROPPED;
 }
 
 static void send_to(struct seat *seat, struct bytes datagram)
@@ -33,7 +40,7 @@ static void send_to(struct seat *seat, struct bytes datagram)
     struct worker *worker = seat->table->worker;
     enum drop_reason reason = transmit(seat, datagram);
 
-    if (reason != DROP_REASONS) {
+    if (reason != NOT_DROPPED) {
         count_drop(worker, reason);
         return;
     }
@@ -61,11 +68,6 @@ static bool is_within_limits(struct seat *seat, uint32_t size)
     if (result != SPENT)
         count_drop(worker, result == OUT_OF_DATAGRAMS ? DROP_TOO_MANY : DROP_TOO_MANY_BYTES);
     return result == SPENT;
-}
-
-static bool is_reachable(const struct seat *seat)
-{
-    return seat->bound || seat->claim.shared;
 }
 
 static void record(const struct seat *seat, struct bytes datagram, bool by_tcp)
@@ -110,10 +112,10 @@ void forward_start_if_due(struct table *table)
     if (!table->start_wanted || !is_reachable(&table->seats[0]) || !is_reachable(&table->seats[1]))
         return;
     table->start_wanted = false;
-    for (size_t i = 0; i < (size_t)START_ACTION_COPIES * TABLE_SEATS; i++)
-        if (!table->seats[i % TABLE_SEATS].claim.shared)
-            send_to(&table->seats[i % TABLE_SEATS],
-                    (struct bytes){start_action, sizeof start_action});
+    for (int copy = 0; copy < START_ACTION_COPIES; copy++)
+        for (struct seat *seat = table->seats; seat < table->seats + TABLE_SEATS; seat++)
+            if (!seat->claim.shared)
+                send_to(seat, (struct bytes){start_action, sizeof start_action});
     if (!table->has_started)
         mailbox_post(table->worker->relay->inbox, &table->started);
     table->has_started = true;
