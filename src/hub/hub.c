@@ -16,12 +16,13 @@ void hub_configure(struct hub *hub, const struct hub_settings *settings)
     struct connection *connection;
 
     hub->settings = *settings;
-    lobby_set_limits(hub->lobby, settings->lobby);
+    lobby_set_limits(hub_lobby(hub), settings->lobby);
     net_set_stall_timeout(hub->parts.net, settings->stall_timeout_ms);
     relay_set_limits(hub->parts.relay, settings->seats);
     recorder_configure(hub->parts.recorder, &settings->replays);
     for (uint32_t cursor = 0; (connection = handle_next(&hub->connections, &cursor));)
         connection_watch(connection);
+    hub_dispatch(hub);
 }
 
 void hub_set_certificate(struct hub *hub, SSL_CTX *tls)

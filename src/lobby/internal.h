@@ -168,6 +168,7 @@ static inline bool game_is_for_pair(const struct game *game)
 
 /* search.c */
 void search_end(struct lobby *lobby, struct player *player);
+void search_window_changed(struct lobby *lobby);
 
 /* False if it is paused. */
 bool search_describe(const struct lobby *lobby, const struct search *search, struct offer *offer);
@@ -192,6 +193,7 @@ void news_init(struct news *news);
 bool news_assume_known(struct lobby *lobby, struct player *player, const struct known_games *known);
 void news_player_arrived(struct lobby *lobby, struct player *player);
 void news_player_left(struct lobby *lobby, struct player *player);
+void news_views_grew(struct lobby *lobby);
 
 /* Both tell the game's own players at once, and the others in their turn. */
 void news_game_opened(struct lobby *lobby, struct game *game);

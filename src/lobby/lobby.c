@@ -37,8 +37,14 @@ void lobby_free(struct lobby *lobby)
 
 void lobby_set_limits(struct lobby *lobby, struct lobby_limits limits)
 {
+    struct lobby_limits old = lobby->config.limits;
+
     assert(limits.view_size >= 2 && limits.view_size <= LOBBY_MAX_VIEW);
     lobby->config.limits = limits;
+    if (limits.rating_window != old.rating_window || limits.rating_growth != old.rating_growth)
+        search_window_changed(lobby);
+    if (limits.view_size > old.view_size)
+        news_views_grew(lobby);
 }
 
 void lobby_set_time(struct lobby *lobby, struct moment now)

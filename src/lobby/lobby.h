@@ -125,6 +125,8 @@ struct lobby_event {
 
 struct lobby *lobby_new(const struct lobby_config *config);
 void lobby_free(struct lobby *lobby);
+
+/* A command: the limits hold for those who wait already, so events can follow. */
 void lobby_set_limits(struct lobby *lobby, struct lobby_limits limits);
 
 /* Time and events */

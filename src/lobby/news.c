@@ -321,6 +321,12 @@ void lobby_set_players_elsewhere(struct lobby *lobby, uint32_t count)
     owe_everybody_a_visit(news);
 }
 
+void news_views_grew(struct lobby *lobby)
+{
+    lobby->news.version++;
+    owe_everybody_a_visit(&lobby->news);
+}
+
 void news_game_opened(struct lobby *lobby, struct game *game)
 {
     struct news *news = &lobby->news;

@@ -89,7 +89,7 @@ static int64_t time_of_fit(const struct lobby_limits *limits, const struct searc
     return MIN(lower->since_ms, higher->since_ms) + (excess * 1000 + growth - 1) / growth;
 }
 
-/* After its next higher neighbour has changed. */
+/* After its next higher neighbour, or the window, has changed. */
 static void reschedule(struct lobby *lobby, struct search *search)
 {
     struct searches *searches = &lobby->searches;
@@ -99,6 +99,13 @@ static void reschedule(struct lobby *lobby, struct search *search)
     RB_REMOVE(by_due, &searches->by_due, search);
     search->due_ms = time_of_fit(&lobby->config.limits, search, RB_NEXT(by_rating, NULL, search));
     RB_INSERT(by_due, &searches->by_due, search);
+}
+
+void search_window_changed(struct lobby *lobby)
+{
+    for (struct search *search = RB_MIN(by_rating, &lobby->searches.by_rating); search;
+         search = RB_NEXT(by_rating, NULL, search))
+        reschedule(lobby, search);
 }
 
 static void enqueue(struct lobby *lobby, struct search *search)

@@ -142,6 +142,15 @@ def test_the_window_widens(server):
     assert waited.reached(0.4)
 
 
+def test_a_reloaded_window_pairs_those_who_wait_already(server):
+    server.start("-c", server.configure("rating-window = 100\nrating-growth = 0\n"))
+    ann, bob = server.player2("ann").search(rating=1000), server.player2("bob").search(rating=1500)
+    assert ann.sync() == bob.sync() == []
+    server.configure("rating-window = 500\nrating-growth = 0\n")
+    assert server.order("reload")["changed"] == ["rating-window"]
+    assert (ann.take_seat(), bob.take_seat()) == ("bob", "ann")
+
+
 def test_a_search_pauses_while_its_player_is_away(server):
     ann = server.start().player2("ann").search()
     server.drop(ann)

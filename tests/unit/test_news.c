@@ -101,3 +101,14 @@ TEST(news, a_lobby_that_becomes_small_shows_every_game)
     depart(&clients[LOBBY_SMALL]);
     ck_assert_uint_eq(clients[100].view_size, 50);
 }
+
+TEST(news, a_larger_view_is_filled_with_no_other_change)
+{
+    open_lobby(LOBBY_SMALL + 1);
+    lobby_set_limits(lobby, (struct lobby_limits){.max_players = MAX_CLIENTS, .view_size = 4});
+    announce_many(50);
+    let_news_settle();
+    lobby_set_limits(lobby, (struct lobby_limits){.max_players = MAX_CLIENTS, .view_size = 20});
+    let_news_settle();
+    ck_assert_uint_eq(clients[100].view_size, 19);
+}

@@ -74,6 +74,19 @@ TEST(search, the_window_widens_to_the_millisecond)
     ck_assert_int_eq(opponent_of(0), 1);
 }
 
+TEST(search, a_new_window_holds_for_those_who_wait_already)
+{
+    open_queue(2);
+    search(0, 1000);
+    search(1, 1200);
+    lobby_set_limits(lobby, (struct lobby_limits){MAX_CLIENTS, 128, WINDOW, 0});
+    pass_time(60000);
+    ck_assert_int_eq(opponent_of(0), -1);
+    lobby_set_limits(lobby, (struct lobby_limits){MAX_CLIENTS, 128, 200, 0});
+    drain();
+    ck_assert_int_eq(opponent_of(0), 1);
+}
+
 TEST(search, the_closer_neighbour_wins_and_no_rating_takes_the_oldest)
 {
     open_queue(5);
