@@ -25,7 +25,7 @@ struct peer {
 struct shared_bans {
     struct bans unsent; /* the ranges that were changed here, until Redis has all the changes */
     uint32_t unanswered;
-    bool applying;
+    bool applying; /* a change from Redis, which must not be sent back */
     struct ban_saver saver;
 };
 
@@ -38,18 +38,18 @@ struct cluster {
     uint64_t incarnation;
     struct node_report report; /* as last sent */
     enum {
-        OUTSIDE, /* Redis is down */
-        KNOCKING,
-        ASKING, /* for a slot */
+        OUTSIDE,  /* Redis is down */
+        KNOCKING, /* to ask for a slot at the next tick */
+        ASKING,   /* and waiting for the answer */
         MEMBER,
-        LEAVING,
+        LEAVING, /* its farewell is on the way */
         GONE
     } state;
     bool has_been_member;
     uint64_t answered_ms; /* when Redis last showed that both lines work */
     uint64_t beaten_ms;
-    bool wants_offers;
-    bool owes_offers;
+    bool wants_offers;    /* the next heartbeat asks the others for all theirs */
+    bool owes_offers;     /* all ours follow the next heartbeat */
     struct error trouble; /* as last logged */
     struct shared_bans bans;
 };

@@ -10,6 +10,9 @@
 /* A function may overrun its budget this often. Beyond that it fails without being run. */
 static const struct rate_limit overrun_limit = {5, 5000};
 
+/* Wrecked scripts are started again this often. */
+static const struct rate_limit restart_limit = {5, 5000};
+
 static void rules_free(struct rules *rules)
 {
     if (!rules)
@@ -184,7 +187,7 @@ void hooks_settle(struct hooks *hooks)
     struct error error;
 
     if (!hooks->rules->cage.wrecked || hooks->stopped ||
-        !rate_take(&hooks->restarts, overrun_limit, clock_ms()))
+        !rate_take(&hooks->restarts, restart_limit, clock_ms()))
         return;
     if (start_rules(hooks, hooks->scripts, &error))
         log_noise(LOG_LEVEL_WARNING, "hook restarts",

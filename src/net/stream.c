@@ -48,9 +48,9 @@ struct stream {
     bool deaf;    /* nothing more can be sent */
     bool blocked; /* the socket is full */
     bool paused;
-    bool patient;
-    bool backlog; /* the input may hold whole messages */
-    bool in_line_now;
+    bool patient;     /* a peer that does not read has not stalled */
+    bool backlog;     /* the input may hold whole messages */
+    bool in_line_now; /* in net->line */
 };
 
 struct net {

@@ -169,7 +169,7 @@ bool tunnel_to_main(struct seat *seat, struct bytes datagram);
 void forward_datagram(struct seat *seat, uint8_t *datagram, size_t size, bool by_tcp);
 void forward_start_if_due(struct table *table);
 
-/* Sends what waits for the shared port. Before a datagram's buffer is used again. */
+/* Sends what waits for the shared port. Call it before a datagram's buffer is used again. */
 void forward_flush(struct worker *worker);
 
 static inline void count_drop(struct worker *worker, enum drop_reason reason)

@@ -79,9 +79,10 @@ struct entry {
     struct bytes body; /* a message, a datagram's payload, chat, or why the match ended */
 };
 
-/* What a file starts with. Both that append fail only for lack of memory. */
+/* A file is a preface and then entries. Both fail only for lack of memory. */
 bool preface_append(struct buffer *out);
 bool entry_append(struct buffer *out, const struct entry *entry);
+
 size_t entry_size(const struct entry *entry);
 
 /* Gives the size of the rest: the payload and its check. Both fail if the bytes are damaged. */
