@@ -38,8 +38,12 @@ void session_see_off(struct session *session)
     struct hub *hub = session->hub;
     struct game_info game;
 
-    if (lobby_game_of(hub->lobby, session->player, &game))
+    if (lobby_game_of(hub->lobby, session->player, &game)) {
+        /* A join that awaits its seats gets one answer, as if it had come during the drain. */
+        lobby_seats_refused(hub_lobby(hub), game.id, REFUSED_DRAINING);
+        hub_dispatch(hub);
         session_leave(session, REASON_SHUTDOWN);
+    }
     hub_dispatch(hub);
     if (!session_evacuate(session))
         session_leave(session, REASON_SHUTDOWN);
