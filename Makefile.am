@@ -31,4 +31,5 @@ include examples/arena.mk
 include etc/install.mk
 include man/man.mk
 include tests/unit.mk
+include tests/simulation.mk
 include tests/e2e.mk

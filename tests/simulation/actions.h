@@ -1,0 +1,9 @@
+/* What can happen in a step: to a client, to the network, to the clock, or by the operator's hand.
+ */
+#pragma once
+
+/* Makes some actions common in this run, and leaves others out, so that runs differ in kind. */
+void actions_draw_weights(void);
+
+/* One action, and up to two turns of the server's loop. */
+void actions_take_step(void);

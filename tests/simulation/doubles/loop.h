@@ -1,0 +1,18 @@
+/* Stands in for libevent and the clock. Time passes only when it is told to. */
+#pragma once
+
+#include "base/timer.h"
+#include "base/util.h"
+
+/* Runs what is ready or due, once. False if nothing was. */
+bool loop_turn(void);
+
+/* Turns until nothing is left to do, and does so again at each deadline on the way. */
+void loop_run_for(uint64_t ms);
+
+/* The socket may have become ready. */
+void loop_stir(int fd);
+
+bool loop_is_broken(void);
+bool loop_has_timers(void);
+size_t loop_event_count(void);

@@ -1,0 +1,65 @@
+/* What the hub links to and the simulation leaves out: TLS, replays, datagrams and other nodes. */
+#include "hub/hub.h"
+#include "simulation/report.h"
+
+#define LEFT_OUT() give_up("the server calls %s(), which is not simulated", __func__)
+
+void recorder_configure(struct recorder *recorder UNUSED,
+                        const struct replay_settings *settings UNUSED)
+{
+}
+
+struct replay_stats recorder_stats(const struct recorder *recorder UNUSED)
+{
+    return (struct replay_stats){0};
+}
+
+struct recording *recording_open(struct recorder *recorder UNUSED,
+                                 const struct match_summary *match UNUSED,
+                                 const uint8_t *key UNUSED, size_t relay_thread UNUSED)
+{
+    LEFT_OUT();
+}
+
+const char *recording_path(const struct recording *recording UNUSED)
+{
+    LEFT_OUT();
+}
+
+void recording_add(struct recording *recording UNUSED, enum entry_kind kind UNUSED,
+                   size_t side UNUSED, struct bytes body UNUSED)
+{
+    LEFT_OUT();
+}
+
+void recording_close(struct recording *recording UNUSED, size_t ended_by UNUSED,
+                     enum reason reason UNUSED)
+{
+    LEFT_OUT();
+}
+
+void table_record(struct table *table UNUSED, struct recording *recording UNUSED)
+{
+    LEFT_OUT();
+}
+
+size_t table_thread(const struct table *table UNUSED)
+{
+    LEFT_OUT();
+}
+
+void table_unbind(struct table *table UNUSED, size_t seat UNUSED, uint32_t bind_counter UNUSED)
+{
+    LEFT_OUT();
+}
+
+void table_tunnel(struct table *table UNUSED, size_t seat UNUSED, struct bytes datagram UNUSED)
+{
+    LEFT_OUT();
+}
+
+void greeter_submit(struct greeter *greeter UNUSED, const struct greeting *greeting UNUSED,
+                    struct greeting_limits limits UNUSED)
+{
+    LEFT_OUT();
+}

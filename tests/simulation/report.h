@@ -1,0 +1,38 @@
+/* What a run tells: a trace if asked, the first thing that is wrong, and how much it has seen. */
+#pragma once
+
+#include "base/util.h"
+
+enum sight {
+    SAW_STEP,
+    SAW_LOGIN,
+    SAW_MATCH,
+    SAW_QUICK_MATCH,
+    SAW_PRIVATE_MATCH,
+    SAW_MESSAGE,
+    SAW_FULL_WINDOW,
+    SAW_RESUME,
+    SAW_TIME_OUT,
+    SAW_REPLACEMENT,
+    SAW_NO_PORT,
+    SAW_DRAIN_IN_JOIN,
+    SAW_SMALL_LOBBY,
+    SAW_LARGE_LOBBY,
+    SIGHTS
+};
+
+struct tally {
+    uint64_t seen[SIGHTS];
+    uint64_t digest; /* of what the clients heard, and when */
+};
+
+extern struct tally *tally;
+extern bool tracing;
+
+void trace_line(const char *format, ...) PRINTF_LIKE(1);
+_Noreturn void give_up(const char *format, ...) PRINTF_LIKE(1);
+
+#define trace(...) (tracing ? trace_line(__VA_ARGS__) : (void)0)
+
+/* The message says what is wrong if the condition does not hold. */
+#define expect(condition, ...) ((condition) ? (void)0 : give_up(__VA_ARGS__))

@@ -1,0 +1,11 @@
+/* The run of one seed: spells of chaos, a calm after each, and an ending. Once in a process. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    STEPS_PER_STORY = 20000
+};
+
+/* Ends the process if anything is wrong. */
+void story_run(uint64_t seed);
