@@ -128,7 +128,9 @@ static enum outcome on_chat(struct connection *connection, const struct packet *
     if (player && player->protocol == PROTOCOL_2 &&
         text_is_presentable(packet->chat.text, CHAT_MAX_CHARACTERS)) {
         session_add_to_replay(session, ENTRY_CHAT, packet->chat.text);
-        session_send(player, packet);
+        session_send(player, &(struct packet){.type = PACKET_CHAT_MESSAGE,
+                                              .chat = {CHANNEL_OPPONENT, session_name(session),
+                                                       packet->chat.text}});
     }
     return HANDLED;
 }

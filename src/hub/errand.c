@@ -86,14 +86,15 @@ static void on_refused(struct errand *errand, const struct packet *error)
 {
     enum refusal refusal = error->error.code;
     char detail[CHAT_MAX_CHARACTERS * UTF8_MAX + 1];
+    bool has_detail = text_is_presentable(error->error.reason, CHAT_MAX_CHARACTERS) &&
+                      bytes_to_string(error->error.reason, detail, sizeof detail);
 
     if (error->error.request == PACKET_LOGIN)
         give_up(errand, "it has refused our pass");
     else if (refusal == NOT_REFUSED || refusal >= REFUSAL_COUNT || refusal == REFUSED_DRAINING)
         conclude(errand, REFUSED_NO_SUCH_GAME, NULL);
     else
-        conclude(errand, refusal,
-                 bytes_to_string(error->error.reason, detail, sizeof detail) ? detail : NULL);
+        conclude(errand, refusal, has_detail ? detail : NULL);
 }
 
 static enum refusal carry(struct errand *errand, const struct packet *began)
