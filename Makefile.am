@@ -32,4 +32,5 @@ include etc/install.mk
 include man/man.mk
 include tests/unit.mk
 include tests/simulation.mk
+include tests/fuzz.mk
 include tests/e2e.mk

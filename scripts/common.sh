@@ -17,6 +17,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     test_packages+=(redis-server)
     package_packages=(debhelper git)
     test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps tmux)
+    fuzz_packages=(libclang-rt-dev python3)
     lint_packages=(clang-format clang-tidy bear flake8 mypy shellcheck git)
     without_features=(--without-kernel-relay --without-lua --without-redis --without-arena)
     # Where services start on install, coturn and nginx listen on every address; scripts/bench runs its own.
@@ -76,6 +77,7 @@ configure_in() {
     clang) flags=(--enable-werror CC=clang) ;;
     clang-bare) flags=(--enable-werror CC=clang "${without_features[@]}") ;;
     coverage) flags=('CFLAGS=-O0 -g --coverage -fprofile-update=atomic') ;;
+    fuzz) flags=(--enable-sanitizers --without-kernel-relay CC=clang CFLAGS='-O1 -g -fsanitize=fuzzer-no-link') ;;
     lint) flags=(--enable-werror CC=clang CFLAGS=-O0) ;;
     dist) flags=(CFLAGS=-O0) ;;
     *)

@@ -1,0 +1,136 @@
+/*
+ * What other nodes send: bulletins, passes, and packets over errands and bridges. There is no
+ * Redis; bulletins go to where it would deliver them. A connection that the server makes to another
+ * node becomes the last party.
+ */
+#include <openssl/hmac.h>
+
+#include "cluster/internal.h"
+#include "rig.h"
+#include "wire/pass.h"
+
+static const uint8_t key[KEY_SIZE] = "every node's key";
+
+static struct cluster cluster;
+static int listener;
+static uint16_t listener_port;
+
+/* The uplink */
+
+static bool claim_alone(void *context UNUSED, const struct claim *claim UNUSED)
+{
+    return false;
+}
+
+static void hold(void *context UNUSED, const struct claim *claim)
+{
+    REQUIRE(is_plain(claim->name));
+}
+
+static void release(void *context UNUSED, struct bytes name)
+{
+    REQUIRE(is_plain(name));
+}
+
+static void publish(void *context UNUSED, struct bulletin *bulletin)
+{
+    uint8_t room[BULLETIN_MAX];
+    struct bulletin read;
+
+    REQUIRE(bulletin_decode(bulletin_encode(bulletin, room), &read));
+}
+
+static void join_cluster(const struct server *server)
+{
+    listener = socket_open(SOCK_STREAM, &listener_port);
+    cluster.parts = (struct cluster_parts){.hub = server->hub, .sequence = server->parts.sequence};
+    memcpy(cluster.view.nodes[cluster.view.self].report.key, key, KEY_SIZE);
+    hub_set_uplink(server->hub,
+                   (struct uplink){&cluster.view, claim_alone, hold, release, publish, NULL});
+}
+
+/* Steps */
+
+static void take_bulletin(struct party *party UNUSED, struct bytes message)
+{
+    struct bulletin bulletin;
+
+    if (!bulletin_decode(message, &bulletin) || bulletin.slot == cluster.view.self)
+        return;
+    if (bulletin.type == BULLETIN_HEARTBEAT) {
+        bulletin.heartbeat.report.for_nodes = loopback(listener_port);
+        bulletin.heartbeat.next_game_id = 0; /* it would outlast the input */
+        memcpy(bulletin.heartbeat.report.key, key, KEY_SIZE);
+        peers_on_heartbeat(&cluster, &bulletin);
+    } else if (cluster.view.nodes[bulletin.slot].alive && bulletin.type == BULLETIN_FAREWELL) {
+        peers_forget(&cluster, bulletin.slot, "it has stopped");
+    } else if (cluster.view.nodes[bulletin.slot].alive) {
+        hub_on_bulletin(rig.server.hub, &bulletin);
+    }
+}
+
+/* Signs it, and logs in with it. */
+static void send_pass(struct party *party, struct bytes content)
+{
+    uint8_t pass[PASS_MAX + SHA256_DIGEST_LENGTH];
+    uint8_t login[sizeof pass + 32];
+    size_t size = MIN(content.size, PASS_MAX);
+    struct packet packet = {PACKET_LOGIN, .login = {.version = PROTOCOL_2,
+                                                    .secret = {pass, size + SHA256_DIGEST_LENGTH},
+                                                    .kind = LOGIN_TO_RESUME}};
+
+    memcpy(pass, content.data, size);
+    REQUIRE(HMAC(EVP_sha256(), key, KEY_SIZE, pass, size, pass + size, NULL));
+    packet_encode(&packet, login);
+    player_send_bytes(party, (struct bytes){login, packet_size(&packet)});
+}
+
+/* The other node */
+
+static void take_login(struct party *node)
+{
+    struct frame frame;
+    struct packet login;
+    struct pass pass;
+
+    if (frame_parse(buffer_bytes(&node->input), &frame) != FRAME_WHOLE)
+        return;
+    REQUIRE(frame.type == PACKET_LOGIN && packet_decode(&frame, &login));
+    REQUIRE(pass_decode(login.login.secret, key, &pass) && is_plain(pass.wish.name));
+    rig.is_spliced |= pass.purpose == PASS_TO_RESUME;
+    node->take_input = player_take_input;
+    player_take_input(node);
+}
+
+static bool answer_the_door(void)
+{
+    struct party *node = &rig.parties[PARTIES - 1];
+    int fd = socket_accept(listener);
+
+    if (fd < 0)
+        return false;
+    party_hang_up(node, bytes_of(""));
+    node->tcp = fd;
+    node->take_input = take_login;
+    return true;
+}
+
+static void forget_nodes(struct bytes script UNUSED)
+{
+    for (size_t slot = 0; slot < CLUSTER_SLOTS; slot++)
+        if (cluster.view.nodes[slot].alive)
+            peers_forget(&cluster, (uint8_t)slot, "the input has ended");
+}
+
+void fuzz_cluster(struct reader *input)
+{
+    static const struct step steps[] = {
+        {'p', player_send_packet}, {'n', take_bulletin},        {'P', send_pass},
+        {'h', party_hang_up},      {'m', manager_send_command}, {0}};
+    static const struct play play = {NULL, steps, answer_the_door, forget_nodes};
+
+    rig_start();
+    if (!cluster.parts.hub)
+        join_cluster(&rig.server);
+    rig_perform(&play, input);
+}
