@@ -87,13 +87,15 @@ static bool view_add(struct view *view, uint32_t game_id)
     return true;
 }
 
-static void view_remove(struct view *view, uint32_t game_id)
+/* False if it was not there. */
+static bool view_remove(struct view *view, uint32_t game_id)
 {
     for (size_t i = 0; i < view->count; i++)
         if (view->games[i] == game_id) {
             view->games[i] = view->games[--view->count];
-            return;
+            return true;
         }
+    return false;
 }
 
 bool news_assume_known(struct lobby *lobby, struct player *player, const struct known_games *known)
@@ -344,8 +346,10 @@ void news_game_closed(struct lobby *lobby, struct game *game)
     unshelve(news, game);
     news->version++;
     for (enum side side = HOST; side < SIDES && game->players[side]; side++) {
-        view_remove(&game->players[side]->view, game->id);
-        if (wants(&game->players[side]->view, game))
+        struct view *view = &game->players[side]->view;
+
+        /* Until its next visit, a view may hold a game that its filter no longer wants. */
+        if (view_remove(view, game->id) || wants(view, game))
             tell_removed(lobby, game->players[side], game->id);
     }
     owe_everybody_a_visit(news);

@@ -112,3 +112,18 @@ TEST(news, a_larger_view_is_filled_with_no_other_change)
     let_news_settle();
     ck_assert_uint_eq(clients[100].view_size, 19);
 }
+
+TEST(news, a_slow_reader_who_has_changed_the_filter_hears_that_its_own_game_has_closed)
+{
+    open_lobby(2);
+    uint32_t game = announce(&clients[0]);
+
+    for (size_t i = 0; i < 2; i++) {
+        lobby_set_backed_up(lobby, clients[i].id, true);
+        lobby_set_filter(lobby, clients[i].id, (struct list_filter){.mode = LIST_NONE});
+        drain();
+        ck_assert(sees(&clients[i], game));
+    }
+    ck_assert_int_eq(join(&clients[1], game), NOT_REFUSED);
+    ck_assert(!sees(&clients[0], game) && !sees(&clients[1], game));
+}
