@@ -14,7 +14,7 @@ enum {
     DRAIN_MS = 3600000,
     ROUND_MS = 700,       /* well within the shortest time-out */
     QUIET_MS = 2500,      /* longer than news or a slowed request can take */
-    PATIENCE_MS = 300000, /* for every time-out in turn, and for every queue of requests */
+    PATIENCE_MS = 300000, /* for every time-out, queue of requests and rating window */
 };
 
 static void run_chaos(uint32_t steps)
@@ -24,6 +24,16 @@ static void run_chaos(uint32_t steps)
         actions_take_step();
         check_games();
     }
+}
+
+static bool is_join_pending(void)
+{
+    struct game_info game;
+
+    for (uint32_t cursor = 0; hub_next_game(world.hub, &cursor, &game);)
+        if (game.state == GAME_SEATING)
+            return true;
+    return false;
 }
 
 /* A calm */
@@ -78,7 +88,7 @@ static void await_quiet(void)
         struct hub_stats stats = hub_stats(world.hub);
 
         if (stats.connections != clients || stats.lobby.players != clients ||
-            stats.limits_hit[LIMIT_REQUESTS] != slowed)
+            stats.limits_hit[LIMIT_REQUESTS] != slowed || is_join_pending())
             world.stirred_ms = clock_ms();
         slowed = stats.limits_hit[LIMIT_REQUESTS];
         check_games();
@@ -118,16 +128,6 @@ static void end_by_stopping(void)
 {
     run_chaos(LAST_STEPS);
     stop_and_hear_the_last();
-}
-
-static bool is_join_pending(void)
-{
-    struct game_info game;
-
-    for (uint32_t cursor = 0; hub_next_game(world.hub, &cursor, &game);)
-        if (game.state == GAME_SEATING)
-            return true;
-    return false;
 }
 
 /* At an awkward moment, if one comes. */

@@ -100,7 +100,6 @@ static void check_own_game(const struct client *client, const struct player_info
                "client %u believes in a game that is over", client->number);
         return;
     }
-    expect(game->state != GAME_SEATING, "game %u never gets its seats", game->id);
     expect(client->state == (game->state == GAME_OPEN ? HOSTING : PLAYING) &&
                (client->game == game->id || client->game == 0),
            "client %u is mistaken about its game, %u", client->number, game->id);

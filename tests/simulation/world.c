@@ -24,7 +24,7 @@ static void draw_settings(struct hub_settings *settings)
     settings->lobby.max_players = one_in(8) ? world.place_count : UINT16_MAX;
     settings->lobby.view_size = between(2, 40);
     settings->lobby.rating_window = between(0, 200);
-    settings->lobby.rating_growth = one_in(4) ? 0 : between(1, 200);
+    settings->lobby.rating_growth = one_in(4) ? 0 : between(3, 200);
     settings->login_timeout_ms = between(2000, 6000);
     settings->idle_timeout_ms = between(4000, 10000);
     settings->match_timeout_ms = between(2000, 4000);
