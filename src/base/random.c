@@ -1,11 +1,11 @@
 #include "base/random.h"
 
-#include <openssl/rand.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 void random_fill(void *out, size_t size)
 {
-    if (RAND_bytes(out, (int)size) != 1)
+    if (getentropy(out, size) != 0)
         abort();
 }
 

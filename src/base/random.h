@@ -1,4 +1,4 @@
-/* Unpredictable values, from OpenSSL. It cannot fail once seeded, so a failure aborts. */
+/* Unpredictable values, up to 256 bytes at a time, from the kernel: that takes no memory. */
 #pragma once
 
 #include "base/util.h"

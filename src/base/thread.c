@@ -47,6 +47,19 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
     return cause == 0;
 }
 
+struct event_base *loop_new(void)
+{
+    struct event_config *config = event_config_new();
+    struct event_base *loop = NULL;
+
+    if (config && event_config_require_features(config, EV_FEATURE_O1) == 0 &&
+        event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV) == 0)
+        loop = event_base_new_with_config(config);
+    if (config)
+        event_config_free(config);
+    return loop;
+}
+
 static void *run_loop(void *loop)
 {
     event_base_dispatch(loop);
@@ -60,7 +73,7 @@ static void on_stop(struct letter *letter)
 
 bool loop_thread_open(struct loop_thread *thread)
 {
-    *thread = (struct loop_thread){.loop = event_base_new(), .stop.deliver = on_stop};
+    *thread = (struct loop_thread){.loop = loop_new(), .stop.deliver = on_stop};
     thread->inbox = thread->loop ? mailbox_new(thread->loop) : NULL;
     return thread->inbox != NULL;
 }

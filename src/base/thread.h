@@ -8,6 +8,9 @@
 /* Returns once the thread runs, because its own set-up makes calls that the sandbox refuses. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* On epoll, or NULL. Left to itself libevent falls back to poll(), which the sandbox refuses. */
+struct event_base *loop_new(void);
+
 struct loop_thread {
     struct event_base *loop;
     struct mailbox *inbox; /* the only way to reach the thread once it runs */

@@ -1,6 +1,51 @@
 #include "cluster/line.h"
 
-#include <hiredis/adapters/libevent.h>
+#include <event2/event.h>
+
+/* In place of hiredis's own adapter for libevent, which crashes when memory runs out. */
+
+static void on_event(evutil_socket_t fd UNUSED, short what, void *context)
+{
+    if (what & EV_WRITE)
+        redisAsyncHandleWrite(context);
+    else
+        redisAsyncHandleRead(context);
+}
+
+static void watch(struct line *line, struct event *event)
+{
+    if (event_add(event, NULL) != 0)
+        line->on_failure(line->owner, "out of memory");
+}
+
+static void add_read(void *line)
+{
+    watch(line, &((struct line *)line)->readable);
+}
+
+static void add_write(void *line)
+{
+    watch(line, &((struct line *)line)->writable);
+}
+
+static void stop_events(void *argument)
+{
+    struct line *line = argument;
+
+    event_del(&line->readable);
+    event_del(&line->writable);
+}
+
+static void attach(struct line *line, struct event_base *loop, redisAsyncContext *context)
+{
+    event_assign(&line->readable, loop, context->c.fd, EV_READ, on_event, context);
+    event_assign(&line->writable, loop, context->c.fd, EV_WRITE, on_event, context);
+    context->data = context->ev.data = line;
+    context->ev.addRead = add_read;
+    context->ev.addWrite = add_write;
+    context->ev.cleanup = stop_events;
+    line->context = context;
+}
 
 /* hiredis frees the context after either callback has told of a failure. */
 static void on_closed(const redisAsyncContext *context, int status)
@@ -23,14 +68,13 @@ bool line_open(struct line *line, struct event_base *loop, const struct address 
 {
     redisAsyncContext *context = redisAsyncConnect(ip_format(&server->ip).text, server->port);
 
-    if (!context || context->err || redisLibeventAttach(context, loop) != REDIS_OK) {
+    if (!context || context->err) {
         line->on_failure(line->owner, context ? context->errstr : "out of memory");
         if (context)
             redisAsyncFree(context);
         return false;
     }
-    line->context = context;
-    context->data = line;
+    attach(line, loop, context);
     redisAsyncSetConnectCallback(context, on_connected);
     redisAsyncSetDisconnectCallback(context, on_closed);
     if (login->user[0])

@@ -1,17 +1,18 @@
 /* One connection to Redis or a Sentinel. hiredis 0.14 has no time-outs, so its owner keeps them. */
 #pragma once
 
+#include <event2/event_struct.h>
 #include <hiredis/async.h>
 
 #include "cluster/url.h"
-
-struct event_base;
 
 /* Starts zeroed, and does not move while it is open. */
 struct line {
     redisAsyncContext *context;                         /* NULL once it has failed or been closed */
     void (*on_failure)(void *owner, const char *cause); /* must not close any line */
     void *owner;
+    struct event readable;
+    struct event writable;
 };
 
 /* Commands can follow at once. The answer to the login goes to `on_login`, which may be NULL. */

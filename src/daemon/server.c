@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/thread.h"
 #include "base/timer.h"
 #include "daemon/log_output.h"
 #include "daemon/reload.h"
@@ -77,7 +78,7 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
 static bool start_loop(struct server *server, struct error *error)
 {
     static const int handled[ARRAY_SIZE(server->signals)] = {SIGTERM, SIGINT, SIGHUP};
-    struct event_base *loop = server->parts.loop = event_base_new();
+    struct event_base *loop = server->parts.loop = loop_new();
     bool ok = loop && (server->parts.net = net_new(loop)) &&
               (server->housekeeping = event_new(loop, -1, EV_PERSIST, on_housekeeping, server)) &&
               (server->watchdog = event_new(loop, -1, EV_PERSIST, on_watchdog, &server->notify));

@@ -1,6 +1,7 @@
 /* What the relay's own files share. Only counters are read by more than one thread. */
 #pragma once
 
+#include <event2/event_struct.h>
 #include <sys/queue.h>
 
 #include "base/ring.h"
@@ -115,7 +116,7 @@ struct seat {
 
     /* On a port of its own */
     struct udp_socket udp;
-    struct event *readable;
+    struct event readable;
     struct address first; /* who bound it first */
 
     /* On the shared port */

@@ -32,9 +32,8 @@ static void accept_datagram(struct seat *seat, const struct path *from, size_t s
 }
 
 /* One datagram a turn: reading until none is left would cost every datagram a second call. */
-static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+static void receive(struct seat *seat)
 {
-    struct seat *seat = argument;
     struct worker *worker = seat->table->worker;
     const uint8_t *type = worker->buffers[0];
     struct path from;
@@ -53,19 +52,27 @@ static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *argu
         accept_datagram(seat, &from, (size_t)size);
 }
 
-/* Without memory for this the seat stays deaf, and its players see a match that never starts. */
+static void on_event(evutil_socket_t fd UNUSED, short what, void *argument)
+{
+    struct seat *seat = argument;
+
+    if (what & EV_READ)
+        receive(seat);
+    else
+        event_await(&seat->readable, NULL); /* there was no memory for it before */
+}
+
 void own_port_listen(struct seat *seat)
 {
     struct event_base *loop = seat->table->worker->thread.loop;
 
-    seat->readable = event_new(loop, seat->udp.fd, EV_READ | EV_PERSIST, on_readable, seat);
-    if (seat->readable)
-        event_add(seat->readable, NULL);
+    event_assign(&seat->readable, loop, seat->udp.fd, EV_READ | EV_PERSIST, on_event, seat);
+    event_await(&seat->readable, NULL);
 }
 
 void own_port_close(struct seat *seat)
 {
     seat_set_path(seat, NULL);
-    event_discard(seat->readable);
+    event_del(&seat->readable);
     descriptor_close(seat->udp.fd);
 }
