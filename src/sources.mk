@@ -11,6 +11,7 @@ libserver_a_SOURCES += \
 	src/base/handle.c src/base/handle.h \
 	src/base/hash.h \
 	src/base/invite.c src/base/invite.h \
+	src/base/json_memory.c src/base/json_memory.h \
 	src/base/json.h \
 	src/base/limit.c src/base/limit.h \
 	src/base/log.c src/base/log.h \

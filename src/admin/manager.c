@@ -29,7 +29,7 @@ static void write_json(struct manager *manager, json_t *value)
 {
     if (!value ||
         json_dump_callback(value, write_piece, manager->stream, JSON_REAL_PRECISION(10)) != 0)
-        write_text(manager, "{\"error\": \"out of memory\"}");
+        stream_abandon(manager->stream, REASON_NO_MEMORY); /* half of it may have been written */
     json_decref(value);
 }
 

@@ -166,6 +166,5 @@ bool inputs_create_token(struct password *token, struct error *error)
         snprintf(text + 2 * i, sizeof text - 2 * i, "%02x\n", secret[i]);
     if (!file_replace(TOKEN_FILE, bytes_of(text), 0600, SURVIVE_POWER_CUT))
         return fail_errno(error, "cannot write " TOKEN_FILE);
-    password_set(token, text_trim(bytes_of(text)));
-    return true;
+    return password_set(token, text_trim(bytes_of(text)), error);
 }

@@ -1,9 +1,10 @@
 #include "daemon/startup.h"
 
 #include <inttypes.h>
+#include <openssl/rand.h>
 #include <openssl/ssl.h>
 
-#include "base/random.h"
+#include "base/json_memory.h"
 #include "config.h"
 #include "daemon/log_output.h"
 #include "daemon/sandbox.h"
@@ -12,9 +13,8 @@
 /* They read their own files on first use, which must come before the jail. */
 static bool prepare_libraries(struct error *error)
 {
-    if (!OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL))
+    if (!OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL) || RAND_status() != 1)
         return fail(error, "cannot start OpenSSL");
-    random_below(2); /* seeds the generator */
     wordlist_prepare();
     return true;
 }
@@ -67,6 +67,7 @@ bool startup_read(struct startup *startup, struct server *server, struct error *
 {
     const struct settings *settings = &server->settings;
 
+    json_memory_use_reserve();
     if (!prepare_libraries(error) || !read_settings(&startup->inputs, server, error) ||
         !jail_plan(&startup->jail, settings, error))
         return false;

@@ -8,10 +8,12 @@ enum {
     MAX_SECRET = 4000 /* fits the library's setting, and a management line after "auth" */
 };
 
-void password_set(struct password *password, struct bytes secret)
+bool password_set(struct password *password, struct bytes secret, struct error *error)
 {
-    *password = (struct password){.required = true};
-    SHA256(secret.data, secret.size, password->digest);
+    if (!SHA256(secret.data, secret.size, password->digest))
+        return fail(error, "cannot hash a secret: out of memory");
+    password->required = true;
+    return true;
 }
 
 bool password_load(struct password *password, struct textfile *file, const char *name,
@@ -25,8 +27,7 @@ bool password_load(struct password *password, struct textfile *file, const char 
     struct bytes secret = text_take_word(&line);
     if (secret.size > MAX_SECRET)
         return fail(error, "the secret in %s is longer than %d bytes", name, MAX_SECRET);
-    password_set(password, secret);
-    return true;
+    return password_set(password, secret, error);
 }
 
 bool password_accepts(const struct password *password, struct bytes guess)

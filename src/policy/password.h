@@ -11,7 +11,7 @@ struct password {
     uint8_t digest[SHA256_DIGEST_LENGTH];
 };
 
-void password_set(struct password *password, struct bytes secret);
+bool password_set(struct password *password, struct bytes secret, struct error *error);
 
 /* Takes the file's first word. */
 bool password_load(struct password *password, struct textfile *file, const char *name,
