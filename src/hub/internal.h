@@ -1,6 +1,7 @@
 /* What the hub's own files share. */
 #pragma once
 
+#include "base/timer.h"
 #include "hub/uplink.h"
 #include "policy/origins.h"
 #include "resources/downloads.h"
@@ -61,6 +62,7 @@ struct connection {
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t retry_ms; /* when to try a waiting packet again, or NEVER */
+    struct reprieve reprieve;
     struct rate request_rate;
     struct rate download_rate;
     struct downloads downloads;
@@ -129,6 +131,8 @@ struct session {
     struct journal journal;
     uint64_t stuck_ms; /* since when the journal has been congested with no Ack; 0 if it is not */
     struct event *grace_timer;
+    uint64_t grace_ends_ms;
+    struct reprieve reprieve;
     struct origin *left_from; /* while away: the address that it counts against, or NULL */
 };
 

@@ -130,9 +130,15 @@ void session_release_place(struct session *session)
     session->left_from = NULL;
 }
 
-static void on_grace_over(evutil_socket_t fd UNUSED, short what UNUSED, void *session)
+static void on_grace_over(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
-    session_end(session, REASON_NEVER_RETURNED);
+    struct session *session = argument;
+    uint64_t end_ms = reprieve_end(&session->reprieve, session->grace_ends_ms);
+
+    if (clock_ms() < end_ms)
+        timer_at(session->grace_timer, end_ms);
+    else
+        session_end(session, REASON_NEVER_RETURNED);
 }
 
 void session_go_away(struct session *session)
@@ -145,7 +151,8 @@ void session_go_away(struct session *session)
         session_end(session, REASON_NO_MEMORY);
         return;
     }
-    timer_after(session->grace_timer, hub->settings.grace_ms);
+    session->grace_ends_ms = clock_ms() + hub->settings.grace_ms;
+    timer_at(session->grace_timer, session->grace_ends_ms);
     session_tell_absence(session, true);
     session_update_search(session);
     session_on_progress(session);
