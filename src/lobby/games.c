@@ -236,6 +236,7 @@ bool lobby_seats_opened(struct lobby *lobby, uint32_t game_id, bool has_map)
         return false;
     game->state = GAME_PLAYING;
     game->started = lobby->now.unix_time;
+    game->started_ms = lobby->now.ms;
     game->players[HOST]->lacks_map = game->players[GUEST]->lacks_map = has_map;
     lobby->matches++;
     lobby->carried += game->carried;
@@ -291,9 +292,10 @@ void lobby_have_map(struct lobby *lobby, player_id id)
 static void end_match(struct lobby *lobby, struct game *game, enum side by, enum reason reason)
 {
     struct lobby_event *event = lobby_emit(lobby, LOBBY_MATCH_ENDED, NULL, game);
+    int64_t earliest = game->started + (int64_t)((lobby->now.ms - game->started_ms) / 1000);
 
-    /* The wall clock may have been set back during the match. */
-    event->game.ended = MAX(lobby->now.unix_time, game->started);
+    /* The wall clock may have been set during the match, which must not change its duration. */
+    event->game.ended = lobby->now.unix_time > earliest ? earliest + 1 : earliest;
     event->ended_by = by;
     event->reason = reason;
     lobby->matches--;

@@ -63,6 +63,7 @@ struct game {
     uint64_t invite;
     int64_t created;
     int64_t started;
+    uint64_t started_ms;
     struct player *players[SIDES];
     bool listed;
     bool carried; /* its host is on another node */
