@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "store/file.h"
 #include "store/record.h"
 
 #define SUFFIX ".replay"
@@ -37,12 +37,19 @@ static struct replay_path folder_of(const struct replay_name *name)
     return path;
 }
 
-int archive_create(const struct replay_name *name)
+bool archive_create(const struct replay_name *name, struct bytes opening)
 {
+    struct replay_path path = replay_path_of(name);
+    struct stat status;
+
     if ((mkdir(RECORDS_FOLDER, 0755) != 0 && errno != EEXIST) ||
         (mkdir(folder_of(name).text, 0755) != 0 && errno != EEXIST))
-        return -1;
-    return open(replay_path_of(name).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+        return false;
+    if (lstat(path.text, &status) == 0) {
+        errno = EEXIST;
+        return false;
+    }
+    return file_replace(path.text, opening, 0640, SURVIVE_CRASH);
 }
 
 void archive_add(struct archive *archive, const struct replay_name *name, uint64_t size)

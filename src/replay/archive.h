@@ -39,8 +39,8 @@ struct archive {
 /* Deletes the oldest finished replays until `size` more bytes fit, or none if they cannot. */
 bool archive_reserve(struct archive *archive, uint64_t size);
 
-/* A new, empty file, or -1 with errno set. */
-int archive_create(const struct replay_name *name);
+/* A new file, which a crash cannot leave without its opening. Sets errno on failure. */
+bool archive_create(const struct replay_name *name, struct bytes opening);
 
 /* Takes a finished replay, which may be pruned from now on. One of no size is deleted. */
 void archive_add(struct archive *archive, const struct replay_name *name, uint64_t size);

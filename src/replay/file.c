@@ -130,13 +130,22 @@ static bool write_all_or_none(int fd, off_t offset, struct bytes bytes)
 
 static bool write_pending(struct replay_file *file)
 {
-    int fd = file->created ? open(replay_path_of(&file->name).text, O_WRONLY | O_CLOEXEC)
-                           : archive_create(&file->name);
-    bool ok = fd >= 0 && leaves_enough(fd, file->pending.size) &&
-              write_all_or_none(fd, (off_t)file->written, buffer_bytes(&file->pending));
+    struct replay_path path = replay_path_of(&file->name);
+    struct bytes pending = buffer_bytes(&file->pending);
+    bool is_new = file->written == 0;
 
-    file->created |= fd >= 0;
+    if (is_new && !archive_create(&file->name, (struct bytes){pending.data, file->opening_size}))
+        return false;
+
+    int fd = open(path.text, O_WRONLY | O_CLOEXEC);
+    bool ok = fd >= 0 && leaves_enough(fd, pending.size) &&
+              write_all_or_none(fd, (off_t)file->written, pending);
+    int cause = errno;
+
     descriptor_close(fd);
+    if (!ok && is_new)
+        unlink(path.text);
+    errno = cause;
     return ok;
 }
 
@@ -163,6 +172,6 @@ bool replay_file_flush(struct replay_file *file)
 void replay_file_finish(struct replay_file *file)
 {
     file->archive->used -= file->reserved;
-    if (file->created)
+    if (file->written > 0)
         archive_add(file->archive, &file->name, file->written);
 }

@@ -21,7 +21,6 @@ struct replay_file {
     uint64_t reserved; /* in the archive */
     uint64_t latest_us;
     uint64_t lost; /* entries; its owner may reset this */
-    bool created;
     bool capped;
     bool cap_is_marked;
 };
