@@ -15,6 +15,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
     test_packages+=(prometheus chromium chromium-driver python3-selenium)
     # It is Sentinel too. Where services start on install, it listens on loopback, port 6379; the tests run their own.
     test_packages+=(redis-server)
+    test_packages+=(libfaketime)
     package_packages=(debhelper git)
     test_packages+=("${package_packages[@]}" systemd iproute2 ethtool nftables man-db procps tmux)
     fuzz_packages=(libclang-rt-dev python3)

@@ -10,6 +10,7 @@ AM_TESTS_ENVIRONMENT += NOTICE_FD=9; export NOTICE_FD;
 EXTRA_DIST += \
 	tests/e2e/run \
 	tests/e2e/pytest.ini \
+	tests/e2e/support/injector.c \
 	tests/e2e/fixtures/version1.replay \
 	$(top_srcdir)/tests/e2e/*.py \
 	$(top_srcdir)/tests/e2e/support/*.py

@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support import Certificate, PortBlock, Server, adopt_orphans  # noqa: E402
 from support.cluster import HAS_CLUSTER, Cluster  # noqa: E402
+from support.injector import Injector, compile_injector  # noqa: E402
 
 
 def pytest_configure():
@@ -65,3 +66,13 @@ def cluster(scratch):
 def certificate(scratch):
     """It lies outside the working directory of every server."""
     return Certificate(scratch)
+
+
+@pytest.fixture(scope="session")
+def injector_library(tmp_path_factory):
+    return compile_injector(tmp_path_factory.mktemp("injector"))
+
+
+@pytest.fixture
+def injector(injector_library, scratch):
+    return Injector(injector_library, scratch)

@@ -1,11 +1,11 @@
-"""Networks of a test's own, which end with the last thing that uses them. They need root."""
+"""Networks and disks of a test's own, which end with the last thing that uses them. They need root."""
 
 import contextlib
 import ctypes
 import os
 import subprocess
 
-CLONE_NEWNET = 0x40000000
+CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 
 
 def _call(name, *arguments):
@@ -44,3 +44,15 @@ class Namespace:
         with self.entered():
             for command in commands:
                 subprocess.run(command.split(), check=True, stdout=subprocess.DEVNULL)
+
+
+@contextlib.contextmanager
+def private_mounts():
+    """What is mounted in this block is seen only in it, and by the processes that are started in it."""
+    with open("/proc/thread-self/ns/mnt") as before, contextlib.chdir("."):
+        _call("unshare", CLONE_NEWNS)
+        try:
+            subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+            yield
+        finally:
+            _call("setns", before.fileno(), CLONE_NEWNS)

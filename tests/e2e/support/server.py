@@ -108,8 +108,8 @@ class Server:
         command += [] if jail else ["--chroot", "no"]
         command += ["--sandbox", "no"] if COUNTED and not jail else []
         account = user and pwd.getpwnam(user)
-        options = {"ASAN_OPTIONS": f"detect_leaks={int(not jail)}", "UBSAN_OPTIONS": "halt_on_error=1"}
-        options |= environment or {}
+        options = {"UBSAN_OPTIONS": "halt_on_error=1"} | (environment or {})
+        options["ASAN_OPTIONS"] = f"detect_leaks={int(not jail)}:{options.get('ASAN_OPTIONS', '')}"
         with self._output.open("wb") as output:
             child = subprocess.Popen(
                 [str(word) for word in (*command, *self.always, *flags)],
@@ -227,7 +227,10 @@ class Server:
         """The replies to commands on one connection."""
         with self.manager() as manager, manager.makefile("rb") as replies:
             manager.sendall("".join(f"{command}\n" for command in commands).encode())
-            return [json.loads(replies.readline()) for _ in commands]
+            lines = [replies.readline() for _ in commands]
+        if not lines[-1].endswith(b"\n"):
+            raise ConnectionError("closed by the server")
+        return [json.loads(line) for line in lines]
 
     def ask(self, command):
         return self.converse(command)[0]
