@@ -11,6 +11,6 @@ EXTRA_DIST += \
 	tests/e2e/run \
 	tests/e2e/pytest.ini \
 	tests/e2e/support/injector.c \
-	tests/e2e/fixtures/version1.replay \
+	tests/compat \
 	$(top_srcdir)/tests/e2e/*.py \
 	$(top_srcdir)/tests/e2e/support/*.py

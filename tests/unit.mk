@@ -13,12 +13,14 @@ tests_unit_unit_tests_SOURCES = \
 	tests/unit/test_base.c \
 	tests/unit/test_client.c \
 	tests/unit/test_cluster.c \
+	tests/unit/test_codes.c \
 	tests/unit/test_lobby.c \
 	tests/unit/test_mirror.c \
 	tests/unit/test_news.c \
 	tests/unit/test_options.c \
 	tests/unit/test_policy.c \
 	tests/unit/test_proxy.c \
+	tests/unit/test_queues.c \
 	tests/unit/test_search.c \
 	tests/unit/test_store.c \
 	tests/unit/test_text.c \

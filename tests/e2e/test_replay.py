@@ -12,7 +12,7 @@ from support.protocol2 import DATA, OPPONENT, P, Player2, Why
 from support.replay import PREFACE, UNBOUND, UNOPENED, Entry, K, datagram, encode, file_of, finished, parse
 
 # Written by release 2.0.0. Every later release must read it, so never make it again.
-FIXTURE = SOURCE / "tests/e2e/fixtures/version1.replay"
+FIXTURE = SOURCE / "tests/compat/2.0.0/files/version1.replay"
 SECOND = 10**6
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from support import HOST, PATIENCE, UNHURRIED, T, eventually, frame, proxy_v2, text
 from support.hooks import AMPLE, needs_lua
-from support.limits import GIB, KIB, MIB, Limit, each
+from support.limits import KIB, MIB, Limit, each
 from support.protocol2 import BY_TICKET, LOBBY, TICKET_KEY, E, P, encode, sign, ticket
 
 WIDE = "🎲"
@@ -79,13 +79,12 @@ def test_a_proxy_header(server):
     ("--managementport", b"kick "), ("--http-port", b"GET /"), ("--proxy-port", b"PROXY UNKNOWN "),
     ("--tls-port", b"\x16\3\1\x40\0\1\xff\xff\xff"),
 ])
-def test_a_request_without_end_is_cut_off(server, certificate, port, start):
+def test_a_request_that_goes_on_and_on_closes_its_connection(server, certificate, port, start):
     number = server.management_port if port == "--managementport" else server.ports.take()
-    server.start(port, number, *certificate.flags)
-    with socket.create_connection((HOST, number), PATIENCE) as sender, pytest.raises(ConnectionError):
-        sender.sendall(start)
-        for _ in range(64 * GIB // MIB):
-            sender.sendall(b"x" * MIB)
+    server.start(port, number, "--handshake-timeout", "1h", *certificate.flags)
+    with socket.create_connection((HOST, number), PATIENCE) as sender, contextlib.suppress(ConnectionError):
+        sender.sendall(start + b"x" * 16 * MIB)
+        assert len(sender.makefile("rb").read()) < KIB
     server.player("ann")
 
 
@@ -141,7 +140,7 @@ COMMANDS = {
 SCRIPTS = {name: Limit(command(f"lua {code}"), *rest) for name, (code, *rest) in {
     "handlers": ("for i = 1, NUMBER do imperium.on('chat', print) end", 50000, 10**12, "50000 handlers and timers"),
     "actions": ("for i = 1, NUMBER do imperium.say('hi', 'ann') end", 20000, 10**12, "20000 kicks, bans and messages"),
-    "memory": ("local t = {} for i = 1, NUMBER do t[i] = ('x'):rep(1 << 20) end", 30, 10**12, "memory"),
+    "memory": ("t = {} for i = 1, NUMBER do t[i] = ('x'):rep(1024):rep(1024) end", 30, 10**12, "--hook-memory"),
     "result": ("('x'):rep(NUMBER)", 4 * MIB - 16, 10**7, "too large"),
     "levels": ("local t = 1 for i = 1, NUMBER do t = {t} end return t", 16, 10**5, "too large"),
     "command name": ("imperium.command(('c'):rep(NUMBER), print)", 31, 10**7, "up to 31"),

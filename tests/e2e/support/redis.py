@@ -13,7 +13,7 @@ from .waiting import PATIENCE, eventually
 MASTER = "imperium"
 
 
-def _read(replies):
+def read_reply(replies, convert=lambda raw: raw.decode(errors="replace")):
     line = replies.readline()
     kind, rest = line[:1], line[1:-2]
     assert kind in (b"+", b":", b"$", b"*"), line
@@ -24,12 +24,12 @@ def _read(replies):
     if int(rest) < 0:
         return None
     if kind == b"$":
-        return replies.read(int(rest) + 2)[:-2].decode(errors="replace")
-    return [_read(replies) for _ in range(int(rest))]
+        return convert(replies.read(int(rest) + 2)[:-2])
+    return [read_reply(replies, convert) for _ in range(int(rest))]
 
 
-def _command(words):
-    raw = [str(word).encode() for word in words]
+def command(words):
+    raw = [word if isinstance(word, bytes) else str(word).encode() for word in words]
     return b"*%d\r\n" % len(raw) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in raw)
 
 
@@ -73,8 +73,8 @@ class Redis:
         with self._at_home():
             connection = socket.create_connection((self.address, self.port), PATIENCE)
         with connection, connection.makefile("rb") as replies:
-            connection.sendall(b"".join(map(_command, commands)))
-            return [_read(replies) for _ in commands][-1]
+            connection.sendall(b"".join(map(command, commands)))
+            return [read_reply(replies) for _ in commands][-1]
 
     def info(self, section):
         return dict(line.split(":", 1) for line in self.ask("INFO", section).splitlines() if ":" in line)
