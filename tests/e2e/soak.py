@@ -14,6 +14,7 @@ from support.soak import SAMPLES, Soak
 
 # How far the median may rise from the second quarter to the last. The first is for warming up.
 LEEWAY = {"kib": 512, "descriptors": 8}
+SHORTEST = 600  # Seconds. In a shorter run the second quarter is still warming up, and growth is not judged.
 
 
 def quarters(samples, field):
@@ -35,7 +36,7 @@ def run(soak, seconds):
     for field, leeway in LEEWAY.items():
         medians = quarters(soak.samples, field)
         print(f"Median {field} by quarter:", *medians)
-        if medians[3] > medians[1] + leeway:
+        if seconds >= SHORTEST and medians[3] > medians[1] + leeway:
             grown.append(field)
     return grown
 
@@ -56,7 +57,8 @@ def main():
             server.close()
     if grown:
         sys.exit(f"FAILED: growth in {' and '.join(grown)}")
-    print("Passed: no reliable message was lost, and memory and descriptors stayed flat")
+    print("Passed: no reliable message was lost;",
+          "memory and descriptors stayed flat" if minutes * 60 >= SHORTEST else "too short a run to judge memory")
 
 
 if __name__ == "__main__":

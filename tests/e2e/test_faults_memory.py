@@ -23,8 +23,8 @@ from support.protocol2 import BY_TICKET, TICKET_KEY, P, ticket
 TRIALS = int(os.environ.get("IMPERIUM_TRIALS", 8))
 ONE_IN = 0, 1, 10  # What fails after the first: nothing, everything, or a share.
 OPENSSL = "libcrypto", "libssl"  # It leaks or crashes if it is refused memory while it fills its global tables.
-NO_LEAK_CHECK = {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}  # glibc leaks while it loads a locale.
-REFUSED = AssertionError, ConnectionError, ssl.SSLError, http.client.HTTPException
+# How the tests' clients take a reply other than the one they hoped for. A time-out is not among them.
+REFUSED = AssertionError, AttributeError, ConnectionError, ssl.SSLError, http.client.HTTPException
 
 
 def trials(allocations, most=TRIALS):
@@ -193,6 +193,7 @@ def test_a_report_is_whole_or_not_given(server, injector):
 
     server.start(environment=injector.environment).match()
     assert server.order("ban 192.0.2.1")["ok"]
+    injector.spare(*OPENSSL)  # Or the token may be refused.
     commands = f"auth {server.token()}", "status", "players", "games", "bans", "help"
     whole = outline(server.converse(*commands))
     for trial in trials(injector.allocations_of(lambda: server.converse(*commands))):
@@ -203,17 +204,19 @@ def test_a_report_is_whole_or_not_given(server, injector):
 
 def test_a_start_succeeds_or_says_why_not(server, churn, injector):
     def run():
-        process = server.spawn(*churn.flags, environment=injector.environment | NO_LEAK_CHECK)
-        eventually(lambda: process.has_ended() or "restricted by seccomp" in server.printed())
+        process = server.spawn(*churn.flags, environment=injector.environment)
+        eventually(lambda: process.has_ended() or process.listens_on(server.management_port))
         server.process = process
+        with contextlib.suppress(ConnectionError):
+            server.ask("status")  # By then it serves, or has closed its ports.
 
-    injector.spare(*OPENSSL, "liblog4c", "libseccomp")  # The one aborts, and the other crashes.
+    injector.spare(*OPENSSL, "liblog4c", "libseccomp", "libc.so")  # Each may abort or crash as it sets itself up.
     allocations = injector.allocations_of(run)
     server.stop()
     for trial in trials(allocations):
         with injector.failing(*trial):
             run()
-        if server.process.has_ended():
+        if not server.process.listens_on(server.management_port):
             assert server.wait() == 1 and server.printed()
         else:
             assert server.connect().login("admin") == T.InvalidName

@@ -37,7 +37,7 @@ struct plan {
     _Atomic uint64_t one_in; /* of the later ones; 0 for none */
     _Atomic uint64_t steps;  /* taken so far in writing `file` */
     _Atomic uint64_t fatal_step;
-    char spared[4][16]; /* programs and libraries whose allocations neither count nor fail */
+    char spared[8][16]; /* programs and libraries whose allocations neither count nor fail */
     char file[64];      /* a part of its path */
 };
 
