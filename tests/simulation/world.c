@@ -50,7 +50,7 @@ void world_begin(void)
     for (size_t i = 0; i < sizeof world.noise; i++)
         world.noise[i] = (uint8_t)(i % NOISE_OFFSETS);
     draw_settings(&world.settings);
-    password_set(&world.policy.password, bytes_of(PASSWORD));
+    expect(password_set(&world.policy.password, bytes_of(PASSWORD), &error), "%s", error.text);
     world.policy.ticket_key.size = TICKET_MIN_KEY;
     random_fill(world.policy.ticket_key.bytes, TICKET_MIN_KEY);
 

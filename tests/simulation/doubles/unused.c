@@ -1,4 +1,6 @@
-/* What the hub links to and the simulation leaves out: TLS, replays, datagrams and other nodes. */
+/* What the hub links to and the simulation leaves out: TLS, replays and datagrams. */
+#include <event2/event.h>
+
 #include "hub/hub.h"
 #include "simulation/report.h"
 
@@ -60,6 +62,23 @@ void table_tunnel(struct table *table UNUSED, size_t seat UNUSED, struct bytes d
 
 void greeter_submit(struct greeter *greeter UNUSED, const struct greeting *greeting UNUSED,
                     struct greeting_limits limits UNUSED)
+{
+    LEFT_OUT();
+}
+
+/* For an event that could not be added, which never happens here. */
+
+struct event_base *event_get_base(const struct event *event UNUSED)
+{
+    LEFT_OUT();
+}
+
+void event_active(struct event *event UNUSED, int what UNUSED, short calls UNUSED)
+{
+    LEFT_OUT();
+}
+
+int event_base_loopcontinue(struct event_base *base UNUSED)
 {
     LEFT_OUT();
 }
