@@ -73,7 +73,7 @@ struct event_base *event_get_base(const struct event *event UNUSED)
     LEFT_OUT();
 }
 
-void event_active(struct event *event UNUSED, int what UNUSED, short calls UNUSED)
+void event_active(struct event *ev UNUSED, int res UNUSED, short ncalls UNUSED)
 {
     LEFT_OUT();
 }
