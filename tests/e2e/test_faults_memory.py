@@ -42,7 +42,11 @@ def sweep(injector, visit, *servers, most=TRIALS):
 
     def same_visit():
         random.seed(0)
-        visit()
+        try:
+            visit()
+        finally:
+            for server in servers:
+                server.hang_up()
 
     def are_empty():
         return all(server.ask("players")["players"] == server.ask("games")["games"] == [] for server in servers)
@@ -55,7 +59,7 @@ def sweep(injector, visit, *servers, most=TRIALS):
             same_visit()
         assert not any(server.process.has_ended() for server in servers)
     eventually(are_empty)
-    visit()
+    same_visit()
     eventually(lambda: all(len(server.process.descriptors()) <= most for server, most in zip(servers, held)))
 
 
@@ -114,13 +118,30 @@ def test_a_seat_that_was_given_out_listens(server, injector):
     assert injector.plan.allocations < first  # So every one has had its turn.
 
 
+def test_a_reply_leaves_though_there_is_no_room_for_another_timer(server, injector):
+    """Each connection takes a timer, so libevent's heap of them is full more than once on the way."""
+    ann = server.start(environment=injector.environment).player("ann")
+    injector.spare("imperium-server")
+    refused = 0
+    for _ in range(40):
+        injector.plan.allocations = 0
+        server.connect()
+        eventually(lambda: injector.plan.allocations >= 3)  # Its two events and its timer.
+        with injector.failing(1, one_in=1):
+            assert ann.ask(T.Leave) == T.NoGame
+        refused += injector.plan.allocations
+    assert refused > 0
+
+
 def test_a_first_rush_that_outgrows_every_table(new_server, injector):
     """Tables never shrink, so each trial needs a new server."""
 
     def rush(server):
-        with contextlib.ExitStack() as stack:
-            crowd = [stack.enter_context(contextlib.closing(server.player(f"{number}"))) for number in range(18)]
+        try:
+            crowd = [server.player(f"{number}") for number in range(18)]
             server.match(*crowd[:2])
+        finally:
+            server.hang_up()
 
     def on_new_server(action):
         server.start("--idle-timeout", 600, environment=injector.environment)
@@ -239,11 +260,9 @@ def test_a_node(cluster, injector):
 
     def across():
         for (here, there), kind in itertools.product(((a, b), (b, a)), (OLD, MOVING)):
-            with contextlib.ExitStack() as stack:
-                host, guest = (stack.enter_context(contextlib.closing(node.enter(each, f"player {next(numbers)}")))
-                               for node, each in ((here, FIXED), (there, kind)))
-                assert_play(*pair(host, guest))
-                finish(host, guest)
+            host, guest = here.enter(FIXED, f"host {next(numbers)}"), there.enter(kind, f"guest {next(numbers)}")
+            assert_play(*pair(host, guest))
+            finish(host, guest)
 
     sweep(injector, across, a, b)
 

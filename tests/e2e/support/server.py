@@ -53,8 +53,7 @@ class Server:
             assert not SANITIZER_REPORT.search(self.printed())
         finally:
             print(self.printed()[-8000:])
-            for thing in self._players:
-                thing.close()
+            self.hang_up()
             for process in self._daemons():
                 process.kill()
 
@@ -172,6 +171,11 @@ class Server:
         process.kill()
 
     # Players
+
+    def hang_up(self):
+        """Closes every player that was connected through this object."""
+        while self._players:
+            self._players.pop().close()
 
     def connect(self, port=None, **options):
         player = Player(port or self.port, **options)
