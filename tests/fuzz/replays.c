@@ -3,6 +3,7 @@
  * any other, each piece is an entry's kind, side, time and payload, whose checks are added here.
  */
 #include <jansson.h>
+#include <locale.h>
 #include <stdlib.h>
 
 #include "fuzz.h"
@@ -43,7 +44,7 @@ static void append_entry(struct buffer *file, struct bytes piece)
     append_checked(file, reader.rest);
 }
 
-/* What `print` writes to standard output. The caller frees it. */
+/* What `print` writes to standard output, with spaces for tabs. The caller frees it. */
 static char *printed_by(bool (*print)(const struct entry *), const struct entry *entry)
 {
     FILE *real = stdout;
@@ -54,6 +55,8 @@ static char *printed_by(bool (*print)(const struct entry *), const struct entry 
     REQUIRE(stdout && print(entry) && fclose(stdout) == 0);
     stdout = real;
     REQUIRE(strlen(text) == size);
+    for (char *tab = text; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
     return text;
 }
 
@@ -115,6 +118,7 @@ void fuzz_replays(struct reader *input)
     struct buffer file = {0};
     struct error error = {0};
 
+    REQUIRE(setlocale(LC_CTYPE, "C.UTF-8")); /* in which the least is escaped */
     if (take_choice(input, 256) == 0)
         REQUIRE(buffer_append(&file, read_bytes(input, input->rest.size)));
     else
