@@ -51,8 +51,8 @@ static void configure(struct server *server)
     REQUIRE(command_line_parse(&server->command_line, ARRAY_SIZE(flags), flags, &error) &&
             command_line_apply(&server->command_line, &server->settings, &error));
     memset(server->settings.ports, 0, sizeof server->settings.ports);
-    password_set(&server->token, bytes_of(RIG_TOKEN));
-    password_set(&server->policy.password, bytes_of("pw"));
+    REQUIRE(password_set(&server->token, bytes_of(RIG_TOKEN), &error));
+    REQUIRE(password_set(&server->policy.password, bytes_of("pw"), &error));
     server->policy.ticket_key = (struct ticket_key){TICKET_MIN_KEY, "a key"};
     ticket = ticket_mint(&server->policy.ticket_key, &(struct ticket){"ann", INT32_MAX, true, 7});
 }
