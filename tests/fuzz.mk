@@ -1,6 +1,6 @@
 # The fuzz targets. `rerun` runs them on their corpus, and scripts/fuzz builds `engine` with clang.
 
-EXTRA_DIST += tests/fuzz/corpus tests/fuzz/corpus.py
+EXTRA_DIST += tests/fuzz/corpus tests/fuzz/corpus.py tests/fuzz/words.dict
 
 check_LIBRARIES = tests/fuzz/libtargets.a
 tests_fuzz_libtargets_a_CPPFLAGS = $(AM_CPPFLAGS)

@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 SECOND_PART = "# From here on, scripts/fuzz --keep writes the file.\n"
-SECOND_PART_BYTES = 32 * 1024
+SECOND_PART_BYTES = 64 * 1024
 
 
 def line_of(content):

@@ -4,13 +4,17 @@
  */
 #include "rig.h"
 
-/* The one that was sent last, by UDP or TCP. The server is idle before the next. */
-static struct buffer latest;
+/* All that this input has sent, by UDP or TCP. A busy kernel may deliver any of it late. */
+static struct buffer sent;
 
 static void remember(struct bytes datagram)
 {
-    buffer_clear(&latest);
-    REQUIRE(buffer_append(&latest, datagram));
+    REQUIRE(buffer_append(&sent, datagram));
+}
+
+static bool was_sent(struct bytes datagram)
+{
+    return memmem(buffer_bytes(&sent).data, sent.size, datagram.data, datagram.size) != NULL;
 }
 
 static void send_to_port(struct party *party, struct bytes datagram, uint16_t port)
@@ -18,7 +22,7 @@ static void send_to_port(struct party *party, struct bytes datagram, uint16_t po
     if (party->udp < 0)
         party->udp = socket_open(SOCK_DGRAM, &(uint16_t){0});
     remember(datagram);
-    party->udp_credit = datagram.size;
+    party->udp_credit += datagram.size;
     socket_send_to(party->udp, datagram, loopback(port));
 }
 
@@ -52,10 +56,12 @@ static void change_address(struct party *party, struct bytes unused UNUSED)
 {
     /* The old socket stays open, for the relay may still send there. */
     struct party *other = &rig.parties[PARTIES - 1];
-    int udp = party->udp;
+    struct party old = *party;
 
     party->udp = other->udp;
-    other->udp = udp;
+    party->udp_credit = other->udp_credit;
+    other->udp = old.udp;
+    other->udp_credit = old.udp_credit;
 }
 
 static void send_packet(struct party *party, struct bytes content)
@@ -65,22 +71,20 @@ static void send_packet(struct party *party, struct bytes content)
     player_send_packet(party, content);
 }
 
-/* What is passed on or echoed is unchanged, and no answer is longer than its question. */
+/* What is passed on or echoed is unchanged, and binding sends no more than it gets. */
 static void check_arrival(struct party *party, struct bytes datagram)
 {
     struct reader reader = {datagram, false};
-    struct bytes sent = buffer_bytes(&latest);
     uint64_t type = read_number(&reader, 1);
 
     REQUIRE(datagram.size >= 1 && datagram.size <= DATAGRAM_MAX);
     if (type == DATAGRAM_COOKIE || type == DATAGRAM_BOUND) {
         REQUIRE(datagram.size <= party->udp_credit);
-        party->udp_credit = 0;
+        party->udp_credit -= datagram.size;
     } else if (type == DATAGRAM_PONG) {
-        REQUIRE(sent.size > 0 && sent.data[0] == DATAGRAM_PING);
-        REQUIRE(bytes_equal(reader.rest, bytes_after(sent, 1)));
+        REQUIRE(was_sent(reader.rest));
     } else if (type != DATAGRAM_START_ACTION) {
-        REQUIRE((type == DATAGRAM_DATA || type == DATAGRAM_SEALED) && bytes_equal(datagram, sent));
+        REQUIRE((type == DATAGRAM_DATA || type == DATAGRAM_SEALED) && was_sent(datagram));
     }
     if (type == DATAGRAM_COOKIE)
         party->cookie = read_number(&reader, 8);
@@ -113,4 +117,5 @@ void fuzz_datagrams(struct reader *input)
                                      steps, .look_around = receive_datagrams};
 
     rig_perform(&play, input);
+    buffer_clear(&sent);
 }

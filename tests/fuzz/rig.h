@@ -38,7 +38,7 @@ struct party {
     uint8_t seat_key[KEY_SIZE];
     uint64_t cookie;
 
-    size_t udp_credit; /* the size of its last datagram, until that is answered */
+    size_t udp_credit; /* bytes sent, less those of Cookie and Bound */
 };
 
 struct step {
