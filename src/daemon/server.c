@@ -1,6 +1,7 @@
 #include "daemon/server.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -51,9 +52,11 @@ static void summarize(struct server *server)
     log_summarize();
 }
 
+/* By itself the C library returns only the top of its heap, so the process would keep its peak. */
 static void on_housekeeping(evutil_socket_t fd UNUSED, short what UNUSED, void *server)
 {
     summarize(server);
+    malloc_trim(0);
 }
 
 /* It comes from the loop, so it stops when the loop hangs. */
