@@ -122,16 +122,20 @@ static enum outcome on_chat(struct connection *connection, const struct packet *
 {
     const struct session *session = connection->session;
     struct session *player = session_opponent(session);
+    struct packet message = {.type = PACKET_CHAT_MESSAGE,
+                             .chat = {CHANNEL_OPERATOR, .text = packet->chat.text}};
 
     if (!opponent_has_room(session))
         return WAITING;
-    if (player && player->protocol == PROTOCOL_2 &&
-        text_is_presentable(packet->chat.text, CHAT_MAX_CHARACTERS)) {
+    if (!player || player->protocol != PROTOCOL_2 ||
+        !text_is_presentable(packet->chat.text, CHAT_MAX_CHARACTERS))
+        return HANDLED;
+    if (packet->chat.channel != CHANNEL_OPERATOR) {
+        message.chat.channel = CHANNEL_OPPONENT;
+        message.chat.sender = session_name(session);
         session_add_to_replay(session, ENTRY_CHAT, packet->chat.text);
-        session_send(player, &(struct packet){.type = PACKET_CHAT_MESSAGE,
-                                              .chat = {CHANNEL_OPPONENT, session_name(session),
-                                                       packet->chat.text}});
     }
+    session_send(player, &message);
     return HANDLED;
 }
 
