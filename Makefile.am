@@ -10,7 +10,7 @@ noinst_LIBRARIES =
 noinst_DATA =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy contrib debian docs scripts
+EXTRA_DIST = .clang-format .clang-tidy .flake8 contrib debian docs scripts
 
 dist_doc_DATA = README LICENSE
 

@@ -314,7 +314,7 @@ def test_the_manual_lists_every_metric(site):
 def prometheus_config(site, scratch):
     config, rules = re.findall(r"```yaml\n(.*?)```", MANUAL, re.S)
     (scratch / "imperium.rules.yml").write_text(rules)
-    (scratch / "prometheus.yml").write_text(config.replace("11003", str(site.port)).replace("15s", "1s"))
+    (scratch / "prometheus.yml").write_text(config.replace("11004", str(site.port)).replace("15s", "1s"))
     return scratch / "prometheus.yml"
 
 
