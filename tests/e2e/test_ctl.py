@@ -109,6 +109,21 @@ def test_players_and_games_show_their_states(server):
     }
 
 
+def test_games_sums_up_each_link(server):
+    def links():
+        (game,) = rows(ctl(*on(server), "games").stdout)
+        return game["LINK1"], game["LINK2"]
+
+    ann, bob = server.start().match2()
+    assert links() == ("-", "-")
+    ann.send(P.Link, 42300, 3000, 250, 0)
+    ann.sync()
+    bob.ask(P.Link, 180000, 20000, 0, 1)
+    assert links() == ("udp 42 ms, 2.5% lost", "tcp 180 ms, 0.0% lost")
+    server.drop(bob)
+    assert links() == ("udp 42 ms, 2.5% lost", "away")
+
+
 def test_wide_and_combining_characters_align(server):
     server.start()
     names = ["ann", "将軍さま", "Zoe\u0308", "🎲🎲"]

@@ -45,6 +45,21 @@ static const char *game_state(const json_t *game)
     return json_string_length(json_object_get(game, "playerName2")) ? "playing" : "open";
 }
 
+/* A link that is unknown stays null. */
+static void digest_link(json_t *game, const char *key)
+{
+    const json_t *link = json_object_get(game, key);
+    const char *route = json_string_value(json_object_get(link, "route"));
+
+    if (json_is_true(json_object_get(link, "away")))
+        json_object_set_new(game, key, json_string("away"));
+    else if (route)
+        json_object_set_new(game, key,
+                            json_sprintf("%s %.0f ms, %.1f%% lost", route,
+                                         json_number_value(json_object_get(link, "roundTripMs")),
+                                         json_number_value(json_object_get(link, "lossPercent"))));
+}
+
 static void digest_game(json_t *game)
 {
     const char *state = game_state(game);
@@ -52,6 +67,8 @@ static void digest_game(json_t *game)
     json_object_del(game, "playerId1");
     json_object_del(game, "playerId2");
     json_object_del(game, "ended");
+    digest_link(game, "link1");
+    digest_link(game, "link2");
     prepend(game, json_pack("{s:o, s:s, s:o, s:o, s:o}", "id", take(game, "id"), "state", state,
                             "scenario", take(game, "scenarioId"), "host", take(game, "playerName1"),
                             "guest", take(game, "playerName2")));
