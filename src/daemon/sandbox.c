@@ -60,7 +60,7 @@ bool sandbox_restrict_files(struct error *error)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return fail_errno(error, "cannot set no_new_privs");
     if (version < 1) {
-        log_info("this kernel has no Landlock: only a chroot can hide the rest of the file system");
+        log_info("Landlock is missing or blocked: only a chroot can hide the other files");
         return true;
     }
     if (!apply_landlock(version))
