@@ -2,6 +2,7 @@
 
 configfile = $(sysconfdir)/imperium-server.conf
 unitdir = $(prefix)/lib/systemd/system
+manual = docs contrib/haproxy contrib/stunnel
 
 # The unit and the man pages are written with the Debian package's paths.
 RELOCATE = sed -e 's|/usr/bin/imperium-|$(bindir)/imperium-|g' \
@@ -21,8 +22,11 @@ dist_doc_DATA += etc/imperium-server.conf
 EXTRA_DIST += etc/imperium-server.service
 
 install-data-local: etc/service.conf
-	$(MKDIR_P) '$(DESTDIR)$(unitdir)' '$(DESTDIR)$(sysconfdir)' '$(DESTDIR)$(docdir)/docs'
-	$(INSTALL_DATA) $(srcdir)/docs/*.* '$(DESTDIR)$(docdir)/docs'
+	$(MKDIR_P) '$(DESTDIR)$(unitdir)' '$(DESTDIR)$(sysconfdir)'
+	for folder in $(manual); do \
+		$(MKDIR_P) '$(DESTDIR)$(docdir)'/$$folder && \
+		$(INSTALL_DATA) $(srcdir)/$$folder/*.* '$(DESTDIR)$(docdir)'/$$folder || exit; \
+	done
 	$(RELOCATE) $(srcdir)/etc/imperium-server.service >'$(DESTDIR)$(unitdir)/imperium-server.service'
 	chmod 644 '$(DESTDIR)$(unitdir)/imperium-server.service'
 	@config='$(DESTDIR)$(configfile)'; \
@@ -35,7 +39,7 @@ install-data-local: etc/service.conf
 
 # A configuration that differs from the one installed is the operator's, and stays.
 uninstall-local: etc/service.conf
-	rm -rf '$(DESTDIR)$(docdir)/docs'
+	rm -rf '$(DESTDIR)$(docdir)/docs' '$(DESTDIR)$(docdir)/contrib'
 	rm -f '$(DESTDIR)$(unitdir)/imperium-server.service'
 	config='$(DESTDIR)$(configfile)'; \
 	if cmp -s etc/service.conf "$$config"; then rm -f "$$config"; fi

@@ -6,6 +6,11 @@ import subprocess
 import pytest
 
 from support import BUILD, SOURCE
+from support.manual import dead_links
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    assert dead_links([SOURCE / "README", *SOURCE.glob("docs/*.md"), *SOURCE.glob("contrib/*/*.md")]) == []
 
 
 @pytest.mark.smoke
@@ -18,6 +23,7 @@ def test_the_installed_server_runs_away_from_the_checkout(server, scratch):
     subprocess.run([*command, "install", f"DESTDIR={stage}"], env=environment, check=True)
     (server.program,) = stage.glob("**/*bin/imperium-server")
     assert sorted(file.name for file in stage.glob("**/hooks/*")) == sorted(os.listdir(SOURCE / "etc/hooks"))
+    assert dead_links(stage.glob("**/*.md")) == []
     (sample,) = stage.glob("**/maps/sample.map")
     server.write("resources/maps/sample.map", sample.read_bytes())
 
