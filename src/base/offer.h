@@ -12,16 +12,16 @@ enum {
 struct offer {
     uint64_t key; /* tells the players of one node apart */
     struct bytes name;
-    uint16_t scenario;
     uint8_t kind;
+    uint8_t rated; /* whether `rating` counts */
+    uint16_t scenario;
 
-    /* Of a game */
+    /* A game */
     uint32_t game_id;
     uint64_t invite;
 
-    /* Of a search */
+    /* A search */
     struct bytes build;
     uint32_t rating;
     uint32_t waited_ms;
-    uint8_t rated;
 };

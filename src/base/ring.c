@@ -2,18 +2,20 @@
 
 static size_t copy_in(struct ring *ring, size_t position, const void *from, size_t size)
 {
-    size_t first = MIN(size, RING_SIZE - position % RING_SIZE);
+    size_t index = (position - ring->origin) % RING_SIZE;
+    size_t first = MIN(size, RING_SIZE - index);
 
-    memcpy(ring->memory + position % RING_SIZE, from, first);
+    memcpy(ring->memory + index, from, first);
     memcpy(ring->memory, (const uint8_t *)from + first, size - first);
     return position + size;
 }
 
 static size_t copy_out(const struct ring *ring, size_t position, void *to, size_t size)
 {
-    size_t first = MIN(size, RING_SIZE - position % RING_SIZE);
+    size_t index = (position - ring->origin) % RING_SIZE;
+    size_t first = MIN(size, RING_SIZE - index);
 
-    memcpy(to, ring->memory + position % RING_SIZE, first);
+    memcpy(to, ring->memory + index, first);
     memcpy((uint8_t *)to + first, ring->memory, size - first);
     return position + size;
 }
@@ -25,6 +27,8 @@ bool ring_push(struct ring *ring, const void *head, size_t head_size, struct byt
 
     if (sizeof body.size + head_size + body.size > RING_SIZE - used)
         return false;
+    if (used == 0)
+        ring->origin = position; /* so a ring that keeps up never touches most of its pages */
     position = copy_in(ring, position, &body.size, sizeof body.size);
     position = copy_in(ring, position, head, head_size);
     position = copy_in(ring, position, body.data, body.size);

@@ -12,6 +12,7 @@ enum {
 /* Starts zeroed. */
 struct ring {
     atomic_size_t written;
+    size_t origin; /* the position at memory[0]; the writer moves it only while the ring is empty */
     uint8_t memory[RING_SIZE]; /* in between, to keep the counts on different cache lines */
     atomic_size_t read;
 };

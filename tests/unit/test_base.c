@@ -142,9 +142,25 @@ TEST(base, a_ring_keeps_records_whole_around_its_end_and_refuses_when_full)
             memset(body, (int)pushed, sizeof body);
         while (ring_push(&ring, &pushed, sizeof pushed, (struct bytes){body, sizeof body}) &&
                ++pushed);
-        while (ring_pop(&ring, &head, sizeof head, body, &size))
+        uint32_t to_keep = round < 2; /* an empty ring would start again at its beginning */
+        while (pushed - popped > to_keep && ring_pop(&ring, &head, sizeof head, body, &size))
             ck_assert(head == popped++ && size == sizeof body && body[0] == (uint8_t)head &&
                       body[1000] == (uint8_t)head);
     }
-    ck_assert_uint_eq(popped, 3 * (RING_SIZE / (sizeof size + sizeof head + sizeof body)));
+    ck_assert_uint_eq(popped, 3 * (RING_SIZE / (sizeof size + sizeof head + sizeof body)) - 2);
+    ck_assert(!ring_pop(&ring, &head, sizeof head, body, &size));
+}
+
+TEST(base, a_ring_that_keeps_up_stays_at_its_beginning)
+{
+    static struct ring ring;
+    static const uint8_t untouched[RING_SIZE - 64];
+    uint8_t body[4];
+    uint32_t head;
+    size_t size;
+
+    for (uint32_t number = 0; number < 1000; number++)
+        ck_assert(ring_push(&ring, &number, sizeof number, bytes_of("body")) &&
+                  ring_pop(&ring, &head, sizeof head, body, &size) && head == number);
+    ck_assert(memcmp(ring.memory + 64, untouched, sizeof untouched) == 0);
 }

@@ -38,7 +38,7 @@ TEST(cluster, the_largest_bulletins_come_back_whole_or_not_at_all)
 {
     const struct bulletin samples[] = {
         {BULLETIN_HEARTBEAT, 31, 5,
-         .heartbeat = {wide_text(63), {.players = 6, .key = {7}}, 8, 9, 1}},
+         .heartbeat = {.host = wide_text(63), {.players = 6, .key = {7}}, 8, 9, 1}},
         {BULLETIN_OFFER, 0, 5, .offer = largest_offer()},
         {BULLETIN_CHAT, 1, 5,
          .chat = {CHANNEL_LOBBY, wide_text(LOBBY_NAME_CHARACTERS), wide_text(CHAT_MAX_CHARACTERS)}},
@@ -76,8 +76,8 @@ TEST(cluster, bulletins_that_no_node_would_send_are_refused)
 {
     const struct bulletin samples[] = {
         {.type = BULLETIN_FAREWELL, .slot = NO_SLOT},
-        {BULLETIN_HEARTBEAT, .heartbeat = {wide_text(HOST_NAME_SIZE / UTF8_MAX)}},
-        {BULLETIN_HEARTBEAT, .heartbeat = {BYTES("a\nb")}},
+        {BULLETIN_HEARTBEAT, .heartbeat = {.host = wide_text(HOST_NAME_SIZE / UTF8_MAX)}},
+        {BULLETIN_HEARTBEAT, .heartbeat = {.host = BYTES("a\nb")}},
         {BULLETIN_CHAT, .chat = {CHANNEL_OPPONENT, BYTES("ann"), BYTES("hi")}},
         {BULLETIN_CHAT, .chat = {CHANNEL_OPERATOR, BYTES("ann"), BYTES("hi")}},
         {BULLETIN_CHAT, .chat = {CHANNEL_LOBBY, BYTES(""), BYTES("hi")}},

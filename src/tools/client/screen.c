@@ -65,6 +65,7 @@ __attribute__((format(printf, 3, 0))) static void print_line(FILE *out, const ch
     if (is_flashing)
         fputs(ERASE_LINE, stderr);
     is_flashing = false;
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): each caller has started it */
     vsnprintf(text, sizeof text, format, values);
     screen_escape(&line, bytes_of(text));
     fprintf(out, "%s%.*s\n", prefix, (int)line.size, (const char *)buffer_bytes(&line).data);
