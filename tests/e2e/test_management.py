@@ -60,8 +60,13 @@ def test_players(server):
     server.player("cat")
     ann.send(T.ReadyToStart)
     ann.sync()
-    (game,) = server.ask("games")["games"]
-    players = sorted(server.ask("players")["players"], key=lambda player: player["name"])
+
+    def at_rest():
+        """A link's figures are the kernel's, and change with each acknowledgement that is still to come."""
+        before, players, after = (server.ask(what)[what] for what in ("games", "players", "games"))
+        return before == after and (before, sorted(players, key=lambda player: player["name"]))
+
+    (game,), players = eventually(at_rest)
     facts = [(each["name"], each["isLoggedIn"], each["isReadyToStart"], each.get("game")) for each in players]
     assert facts == [("", 0, 0, None), ("ann", 1, 1, game), ("bob", 1, 0, game), ("cat", 1, 0, None)]
     for player in players:
