@@ -58,6 +58,8 @@ void game_free(struct lobby *lobby, struct game *game)
 {
     if (game->players[HOST])
         offer_changed(lobby, game->players[HOST]);
+    if (game->listed)
+        news_unshelve(&lobby->news, game);
     unseat(game, HOST);
     unseat(game, GUEST);
     if (HASH_ADDED(by_id, game))
@@ -110,7 +112,8 @@ static enum refusal game_new(struct lobby *lobby, struct player *host, struct ga
     if (!game)
         return REFUSED_NO_ROOM;
     *game = draft;
-    if (!add_to_tables(lobby, game)) {
+    bool is_for_list = game->kind == GAME_PUBLIC && !game->carried;
+    if (!add_to_tables(lobby, game) || (is_for_list && !news_shelve(&lobby->news, game))) {
         game_free(lobby, game);
         return REFUSED_NO_ROOM;
     }

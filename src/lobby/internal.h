@@ -78,6 +78,8 @@ struct shelf {
     TAILQ_HEAD(, game) games;
     struct game *next_to_show; /* in a large lobby; NULL for the first */
     uint32_t size;
+    uint16_t scenario;
+    UT_hash_handle by_scenario;
 };
 
 struct news {
@@ -91,7 +93,7 @@ struct news {
     uint32_t credit;    /* visits left in this tick */
     uint64_t next_tick_ms;
     struct shelf all;
-    struct shelf by_scenario[UINT16_MAX + 1]; /* only those in use take memory */
+    struct shelf *shelves_by_scenario; /* only those that hold a game */
 };
 
 struct searches {
@@ -195,6 +197,10 @@ bool news_assume_known(struct lobby *lobby, struct player *player, const struct 
 void news_player_arrived(struct lobby *lobby, struct player *player);
 void news_player_left(struct lobby *lobby, struct player *player);
 void news_views_grew(struct lobby *lobby);
+
+/* Lists the game, unseen as yet. False when out of memory. */
+bool news_shelve(struct news *news, struct game *game);
+void news_unshelve(struct news *news, struct game *game);
 
 /* Both tell the game's own players at once, and the others in their turn. */
 void news_game_opened(struct lobby *lobby, struct game *game);

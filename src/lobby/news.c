@@ -35,13 +35,34 @@ static bool is_small(const struct lobby *lobby)
 
 /* Shelves */
 
+/* NULL for a scenario with no game. */
 static struct shelf *shelf_of(struct news *news, enum shelf_kind kind, uint16_t scenario)
 {
-    return kind == SHELF_OF_ALL ? &news->all : &news->by_scenario[scenario];
+    struct shelf *shelf = &news->all;
+
+    if (kind == SHELF_OF_SCENARIO)
+        HASH_FIND(by_scenario, news->shelves_by_scenario, &scenario, sizeof scenario, shelf);
+    return shelf;
 }
 
-static void shelve(struct news *news, struct game *game)
+static bool add_shelf(struct news *news, uint16_t scenario)
 {
+    struct shelf *shelf = calloc(1, sizeof *shelf);
+
+    if (!shelf)
+        return false;
+    shelf->scenario = scenario;
+    HASH_ADD(by_scenario, news->shelves_by_scenario, scenario, sizeof scenario, shelf);
+    if (HASH_ADDED(by_scenario, shelf))
+        return true;
+    free(shelf);
+    return false;
+}
+
+bool news_shelve(struct news *news, struct game *game)
+{
+    if (!shelf_of(news, SHELF_OF_SCENARIO, game->scenario) && !add_shelf(news, game->scenario))
+        return false;
     for (enum shelf_kind kind = 0; kind < SHELF_KINDS; kind++) {
         struct shelf *shelf = shelf_of(news, kind, game->scenario);
 
@@ -50,9 +71,10 @@ static void shelve(struct news *news, struct game *game)
         TAILQ_INSERT_TAIL(&shelf->games, game, on_shelf[kind]);
     }
     game->listed = true;
+    return true;
 }
 
-static void unshelve(struct news *news, struct game *game)
+void news_unshelve(struct news *news, struct game *game)
 {
     for (enum shelf_kind kind = 0; kind < SHELF_KINDS; kind++) {
         struct shelf *shelf = shelf_of(news, kind, game->scenario);
@@ -60,7 +82,10 @@ static void unshelve(struct news *news, struct game *game)
         if (shelf->next_to_show == game)
             shelf->next_to_show = TAILQ_NEXT(game, on_shelf[kind]);
         TAILQ_REMOVE(&shelf->games, game, on_shelf[kind]);
-        shelf->size--;
+        if (--shelf->size == 0 && kind == SHELF_OF_SCENARIO) {
+            HASH_DELETE(by_scenario, news->shelves_by_scenario, shelf);
+            free(shelf);
+        }
     }
     game->listed = false;
 }
@@ -153,10 +178,10 @@ static void fill_view(struct lobby *lobby, struct player *player)
     struct list_filter filter = player->view.filter;
     enum shelf_kind kind = filter.mode == LIST_ALL ? SHELF_OF_ALL : SHELF_OF_SCENARIO;
     struct shelf *shelf = shelf_of(news, kind, filter.scenario);
-    struct game *game = is_small(lobby) ? NULL : shelf->next_to_show;
+    struct game *game = is_small(lobby) || !shelf ? NULL : shelf->next_to_show;
     uint32_t size = is_small(lobby) ? LOBBY_SMALL : lobby->config.limits.view_size;
 
-    if (filter.mode == LIST_NONE || shelf->size == 0)
+    if (filter.mode == LIST_NONE || !shelf || shelf->size == 0)
         return;
     if (!player->game || !player->game->listed)
         size--; /* the place for a game of the player's own */
@@ -333,7 +358,6 @@ void news_game_opened(struct lobby *lobby, struct game *game)
 {
     struct news *news = &lobby->news;
 
-    shelve(news, game);
     news->version++;
     show(lobby, game->players[HOST], game);
     owe_everybody_a_visit(news);
@@ -343,7 +367,7 @@ void news_game_closed(struct lobby *lobby, struct game *game)
 {
     struct news *news = &lobby->news;
 
-    unshelve(news, game);
+    news_unshelve(news, game);
     news->version++;
     for (enum side side = HOST; side < SIDES && game->players[side]; side++) {
         struct view *view = &game->players[side]->view;
