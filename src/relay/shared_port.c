@@ -194,6 +194,11 @@ bool shared_port_listen(struct worker *worker)
 {
     struct shared_port *port = &worker->port;
 
+    /* They are zero already. Writing to them now spares the packet path their page faults. */
+    for (size_t i = 0; i < SEAT_BUCKETS; i++) {
+        LIST_INIT(&port->by_id[i]);
+        LIST_INIT(&port->by_address[i]);
+    }
     port->readable =
         event_new(worker->thread.loop, port->udp.fd, EV_READ | EV_PERSIST, on_readable, worker);
     return port->readable && event_add(port->readable, NULL) == 0;

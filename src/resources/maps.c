@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -11,17 +12,51 @@ struct entry {
     uint64_t version; /* of the file whose digest this is; 0 for none yet */
     uint8_t digest[SHA256_DIGEST_LENGTH];
     bool hashing;
+    uint16_t scenario;
+    UT_hash_handle by_scenario;
     char name[];
 };
 
 struct map_table {
-    struct entry *by_scenario[UINT16_MAX + 1];
+    struct entry *entries;
 };
+
+/* `table` may be NULL. */
+static struct entry *find(const struct map_table *table, uint16_t scenario)
+{
+    struct entry *entry = NULL;
+
+    if (table)
+        HASH_FIND(by_scenario, table->entries, &scenario, sizeof scenario, entry);
+    return entry;
+}
+
+static bool add(struct map_table *table, uint16_t scenario, struct bytes name)
+{
+    struct entry *entry = calloc(1, sizeof *entry + name.size + 1);
+
+    if (!entry)
+        return false;
+    entry->scenario = scenario;
+    memcpy(entry->name, name.data, name.size);
+    HASH_ADD(by_scenario, table->entries, scenario, sizeof scenario, entry);
+    if (HASH_ADDED(by_scenario, entry))
+        return true;
+    free(entry);
+    return false;
+}
 
 void map_table_free(struct map_table *table)
 {
-    for (size_t i = 0; table && i < ARRAY_SIZE(table->by_scenario); i++)
-        free(table->by_scenario[i]);
+    if (!table)
+        return;
+
+    struct entry *entry = table->entries;
+    HASH_CLEAR(by_scenario, table->entries);
+    for (struct entry *next; entry; entry = next) {
+        next = entry->by_scenario.next;
+        free(entry);
+    }
     free(table);
 }
 
@@ -37,11 +72,9 @@ static bool parse_line(struct map_table *table, struct bytes line, struct error 
     if (!resource_name_is_valid(line) || line.data[0] == '=' || line.data[0] == '"')
         return fail(error, "expected a path below " RESOURCES_FOLDER "/ after the scenario, not %s",
                     text_quote(line).text);
-    if (table->by_scenario[scenario])
+    if (find(table, (uint16_t)scenario))
         return fail(error, "scenario %u has a map already", (unsigned)scenario);
-
-    struct entry *entry = table->by_scenario[scenario] = calloc(1, sizeof *entry + line.size + 1);
-    return entry ? bytes_to_string(line, entry->name, line.size + 1) : fail(error, "out of memory");
+    return add(table, (uint16_t)scenario, line) || fail(error, "out of memory");
 }
 
 struct map_table *map_table_load(struct textfile *file, const char *name, struct error *error)
@@ -60,27 +93,21 @@ struct map_table *map_table_load(struct textfile *file, const char *name, struct
     return table;
 }
 
-static void warn(const struct entry *entry, size_t scenario, const char *cause)
+static void warn(const struct entry *entry, const char *cause)
 {
-    log_noise(LOG_LEVEL_WARNING, "maps unavailable", "cannot send %s, the map of scenario %zu: %s",
-              text_quote(bytes_of(entry->name)).text, scenario, cause);
+    log_noise(LOG_LEVEL_WARNING, "maps unavailable", "cannot send %s, the map of scenario %u: %s",
+              text_quote(bytes_of(entry->name)).text, entry->scenario, cause);
 }
 
 void map_table_check(const struct map_table *table)
 {
-    for (size_t scenario = 0; scenario < ARRAY_SIZE(table->by_scenario); scenario++) {
-        const struct entry *entry = table->by_scenario[scenario];
-        struct resource *file = entry ? resource_open(bytes_of(entry->name)) : NULL;
+    for (const struct entry *entry = table->entries; entry; entry = entry->by_scenario.next) {
+        struct resource *file = resource_open(bytes_of(entry->name));
 
-        if (entry && !file)
-            warn(entry, scenario, resource_strerror(errno));
+        if (!file)
+            warn(entry, resource_strerror(errno));
         resource_release(file);
     }
-}
-
-static struct entry *find(const struct maps *maps, uint16_t scenario)
-{
-    return maps->table ? maps->table->by_scenario[scenario] : NULL;
 }
 
 struct hash_job {
@@ -113,7 +140,7 @@ static bool hash_file(struct disk_job *disk_job)
 static void on_hashed(struct disk_job *disk_job, int cause)
 {
     struct hash_job *job = CONTAINER_OF(disk_job, struct hash_job, job);
-    struct entry *entry = find(job->maps, job->scenario);
+    struct entry *entry = find(job->maps->table, job->scenario);
 
     if (entry) {
         entry->hashing = false;
@@ -125,15 +152,14 @@ static void on_hashed(struct disk_job *disk_job, int cause)
     free(job);
 }
 
-static enum map_result start_hashing(struct maps *maps, uint16_t scenario, struct resource *file)
+static enum map_result start_hashing(struct maps *maps, struct entry *entry, struct resource *file)
 {
-    struct entry *entry = find(maps, scenario);
     struct hash_job *job = entry->hashing ? NULL : malloc(sizeof *job);
 
     if (job) {
         *job = (struct hash_job){.job = {.work = hash_file, .done = on_hashed},
                                  .maps = maps,
-                                 .scenario = scenario,
+                                 .scenario = entry->scenario,
                                  .file = resource_retain(file)};
         entry->hashing = true;
         disk_submit(maps->disk, &job->job);
@@ -143,7 +169,7 @@ static enum map_result start_hashing(struct maps *maps, uint16_t scenario, struc
 
 enum map_result maps_open(struct maps *maps, uint16_t scenario, uint64_t largest, struct map *map)
 {
-    const struct entry *entry = find(maps, scenario);
+    struct entry *entry = find(maps->table, scenario);
     enum map_result result = MAP_UNAVAILABLE;
 
     if (!entry)
@@ -151,10 +177,9 @@ enum map_result maps_open(struct maps *maps, uint16_t scenario, uint64_t largest
 
     struct resource *file = resource_open(bytes_of(entry->name));
     if (!file || resource_size(file) > largest) {
-        warn(entry, scenario,
-             file ? "too large for the player's protocol" : resource_strerror(errno));
+        warn(entry, file ? "too large for the player's protocol" : resource_strerror(errno));
     } else if (resource_version(file) != entry->version) {
-        result = start_hashing(maps, scenario, file);
+        result = start_hashing(maps, entry, file);
     } else {
         map->file = resource_retain(file);
         bytes_to_string(bytes_of(entry->name), map->name, sizeof map->name);

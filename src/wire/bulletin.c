@@ -20,7 +20,7 @@ static const struct field header[] = {NUMBER(type), NUMBER(slot), NUMBER(incarna
 static const struct field layouts[BULLETIN_TYPES][MAX_FIELDS + 1] = {
     [BULLETIN_HEARTBEAT]   = {STRING(heartbeat.host), ARRAY(heartbeat.report.ip),
                               NUMBER(heartbeat.report.plain_port), NUMBER(heartbeat.report.tls_port),
-ARRAY(heartbeat.report.for_nodes.ip), NUMBER(heartbeat.report.for_nodes.port),
+                              ARRAY(heartbeat.report.for_nodes.ip), NUMBER(heartbeat.report.for_nodes.port),
                               NUMBER(heartbeat.report.players),
                               NUMBER(heartbeat.report.games), NUMBER(heartbeat.report.draining),
                               ARRAY(heartbeat.report.key), NUMBER(heartbeat.clock_ms),
