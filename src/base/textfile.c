@@ -5,10 +5,32 @@
 
 #include "base/text.h"
 
+static void wipe(struct buffer *content)
+{
+    if (content->memory)
+        explicit_bzero(content->memory, content->capacity);
+    buffer_clear(content);
+}
+
+/* As buffer_reserve(), which would leave a copy of the content behind when it grows. */
+static uint8_t *reserve(struct buffer *content, size_t size)
+{
+    if (content->size + size > content->capacity) {
+        struct buffer larger = {0};
+
+        if (!buffer_reserve(&larger, 2 * content->size + size))
+            return NULL;
+        buffer_append(&larger, buffer_bytes(content));
+        wipe(content);
+        *content = larger;
+    }
+    return buffer_reserve(content, size);
+}
+
 static bool read_all(struct buffer *content, int fd, const char *name, struct error *error)
 {
     for (;;) {
-        uint8_t *room = buffer_reserve(content, 4 * KIB);
+        uint8_t *room = reserve(content, 4 * KIB);
         ssize_t size = room ? read(fd, room, 4 * KIB) : -1;
 
         if (size == 0)
@@ -39,16 +61,18 @@ static bool convert_utf16(struct textfile *file, bool big_endian)
 
     for (size_t at = 2; ok && at < in.size; at += 2) {
         uint32_t character = utf16_unit(in.data + at, big_endian);
-        uint8_t utf8[UTF8_MAX];
+        uint8_t *room = reserve(&out, UTF8_MAX);
 
         if ((character & 0xfc00) == 0xd800 && at + 2 < in.size) {
             at += 2;
             character = 0x10000 + ((character & 0x3ff) << 10) +
                         (utf16_unit(in.data + at, big_endian) & 0x3ff);
         }
-        ok = buffer_append(&out, (struct bytes){utf8, text_encode(character, utf8)});
+        ok = room != NULL;
+        if (ok)
+            buffer_commit(&out, text_encode(character, room));
     }
-    textfile_close(file);
+    wipe(&file->content);
     file->content = out;
     return ok;
 }
@@ -108,7 +132,5 @@ bool textfile_next(struct textfile *file, struct bytes *line)
 
 void textfile_close(struct textfile *file)
 {
-    if (file->content.memory)
-        explicit_bzero(file->content.memory, file->content.capacity);
-    buffer_clear(&file->content);
+    wipe(&file->content);
 }

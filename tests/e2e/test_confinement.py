@@ -74,6 +74,19 @@ def test_without_root_it_still_reloads_files_outside_its_folder(server, scratch)
     server.player("ann", port=server.tls_port, tls=renewed.client)
 
 
+@pytest.mark.root
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer maps terabytes")
+@pytest.mark.parametrize("encoding, blank_lines", [("utf-8", 0), ("utf-8", 10**5), ("utf-16", 2000)])
+def test_reading_a_password_leaves_no_copy_in_memory(server, encoding, blank_lines):
+    secret = os.urandom(1500).hex()
+    server.write("password.txt", (secret + "\n" * blank_lines).encode(encoding))
+    assert server.start().order("reload")["ok"]
+    assert server.process.memory_holds(str(server.dir).encode())
+    for form in "utf-8", "utf-16-le":
+        for start in range(100, len(secret), 500):
+            assert not server.process.memory_holds(secret[start:][:200].encode(form))
+
+
 def test_the_monitor_holds_no_port_and_ends_with_the_server(server):
     monitor = server.start().monitor()
     assert len([target for target in monitor.descriptors() if target.startswith("socket:")]) == 1

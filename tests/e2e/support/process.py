@@ -95,6 +95,14 @@ class Process:
                 targets.append(os.readlink(link))
         return targets
 
+    def memory_holds(self, content):
+        with (self.proc / "mem").open("rb", buffering=0) as memory:
+            for span, rights, *_ in map(str.split, (self.proc / "maps").read_text().splitlines()):
+                start, end = (int(address, 16) for address in span.split("-"))
+                if rights.startswith("rw") and content in os.pread(memory.fileno(), end - start, start):
+                    return True
+        return False
+
     def cpu_seconds(self):
         user, system = (self.proc / "stat").read_text().rpartition(")")[2].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
