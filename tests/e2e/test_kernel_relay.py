@@ -105,6 +105,18 @@ def test_the_kernel_alone_forwards_both_protocols_on_every_thread(server, host):
     assert stop_and_count(server) == 2 * len(matches)
 
 
+def test_the_kernel_takes_16384_games_and_user_space_the_next(server):
+    server.start("--max-players", 40000, "--resume-grace", "1h")
+    for number in range(16384 - 1):
+        with server.absentee(f"host {number}") as host, server.absentee(f"guest {number}") as guest:
+            guest.join(host.invite())
+    last = unsealed_match(server)
+    further = server.match2(*(server.player2(name, capabilities=RESUME) for name in ("cat", "dan")))
+    assert kernel_passes(server, *last)
+    assert passes(*further) and passes(*reversed(further))
+    assert stop_and_count(server) == 2
+
+
 def test_it_works_jailed_and_without_privileges(server):
     server.give_to("nobody")
     ann, bob = server.start("-u", "nobody").match()

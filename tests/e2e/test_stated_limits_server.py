@@ -64,6 +64,17 @@ def test_a_players_field(server, limit):
     limit.holds(lambda send: (code := send(server)) and code.name)
 
 
+def test_10000_players_log_in_and_no_more(server):
+    ann, bob = server.start("--resume-grace", "1h", "--idle-timeout", "1h").match2()
+    for number in range(10000 - 2):
+        with server.absentee(f"player {number}"):
+            pass
+    assert server.connect2().login("cat") == E.ServerFull
+    ann.plays_with(bob)
+    assert server.order("kick player 0")["ok"]
+    server.player2("cat")
+
+
 def test_a_proxy_header(server):
     def attempt(header):
         with contextlib.suppress(ConnectionError):

@@ -1,5 +1,6 @@
 """The server under test: its files, its process and its management port."""
 
+import contextlib
 import json
 import os
 import pwd
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from .process import Process
 from .protocol0 import HOST, PASSWORD, Player, T
-from .protocol2 import Player2
+from .protocol2 import NO_GAMES, Player2
 from .proxy import proxy_v1
 from .waiting import PATIENCE, eventually
 
@@ -209,6 +210,16 @@ class Server:
         player = self.connect2(host=host, source=source, narrow=narrow)
         assert player.login(name, **login) is None
         return player
+
+    @contextlib.contextmanager
+    def absentee(self, name):
+        """A player who goes away after the block, and so needs no descriptor to stay logged in."""
+        player = Player2(self.port)
+        try:
+            assert player.login(name, games=NO_GAMES) is None
+            yield player
+        finally:
+            player.reset()
 
     def match2(self, host=None, guest=None, bind=True):
         """As `match`, for players of either protocol. New ones speak protocol 2."""
