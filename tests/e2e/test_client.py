@@ -12,6 +12,7 @@ import pytest
 
 from support import BUILD, HOST, PASSWORD, PATIENCE, Certificate, T, eventually
 from support.client import BROKEN_OFF, FAILED, LOGIN_REFUSED, NOT_FOUND, UNREACHABLE, USAGE, Clients
+from support.hooks import needs_lua, start_with
 
 NO_PASSWORD = {"IMPERIUM_PASSWORD": ""}
 
@@ -361,6 +362,29 @@ def test_doctor_names_the_step_that_fails(server, client, certificate, scratch):
     assert re.match("Certificate: .*may not speak TLS", failure("--tls", "--timeout", 1))
     assert re.match("Certificate: .*--tls-name", failure(*secure, "--ca-file", certificate.file))
     assert re.match("Certificate: .*--ca-file", failure(*secure, "--ca-file", Certificate(scratch, "other").file))
+
+
+def why_no_test_match(client, *words):
+    verdict, cause = client("doctor", *words).exits(FAILED).findings()["Test match"]
+    assert verdict == "FAIL"
+    return cause
+
+
+@needs_lua
+@pytest.mark.parametrize("event, condition, cause", [
+    ("login", "e.name ~= 'ann'", "a second player cannot log in: not today A script .* refuses this player."),
+    ("announce", "true", "not today A script .* refuses this game: try another --scenario."),
+])
+def test_doctor_names_a_script_that_refuses(server, client, event, condition, cause):
+    start_with(server, f"imperium.on('{event}', function(e) if {condition} then e.deny = 'not today' end end)")
+    assert re.fullmatch(cause, why_no_test_match(client, "--name", "ann"))
+
+
+def test_doctor_asks_for_room_only_where_it_lacks(server, client, scratch):
+    server.start("--max-players", 1)
+    assert "room for two" in why_no_test_match(client)
+    eventually(lambda: not server.names())
+    assert why_no_test_match(client, "--second-ticket-file", scratch / "none").endswith("No such file or directory")
 
 
 def test_doctor_needs_two_tickets_where_there_is_no_password(ticket_server, client):

@@ -32,6 +32,8 @@ static const struct {
      "Choose another --name, of 1 to 50 characters."}},
     {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_NAME_TAKEN, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
      "Choose another --name. After a crash, the old one is held for the server's grace period."}},
+    {IMPERIUM_E_REFUSED, IMPERIUM_REFUSAL_BY_RULES, {STEP_LOGIN, STATUS_LOGIN_REFUSED,
+     "A script of the server's operator refuses this player."}},
     {IMPERIUM_E_REFUSED, ANY_CODE, {STEP_LOGIN, STATUS_LOGIN_REFUSED, NULL}},
     {IMPERIUM_E_DISMISSED, ANY_CODE, {STEP_LOGIN, STATUS_LOGIN_REFUSED, NULL}},
     {IMPERIUM_E_PROTOCOL, ANY_CODE, {STEP_LOGIN, STATUS_UNREACHABLE,
@@ -50,6 +52,24 @@ struct diagnosis diagnosis_of_login(const struct imperium_event *closed)
             (causes[i].code == ANY_CODE || causes[i].code == closed->code))
             return causes[i].diagnosis;
     return (struct diagnosis){STEP_ADDRESS, STATUS_FAILED, NULL};
+}
+
+const char *diagnosis_of_second_login(const struct imperium_event *closed)
+{
+    static const char needs_room[] = "Checking UDP takes room for two players from this address.";
+
+    if (closed->error != IMPERIUM_E_REFUSED)
+        return closed->error == IMPERIUM_E_LOST ? needs_room : NULL;
+    switch (closed->code) {
+    case IMPERIUM_REFUSAL_SERVER_FULL:
+        return needs_room;
+    case IMPERIUM_REFUSAL_WRONG_PASSWORD:
+    case IMPERIUM_REFUSAL_INVALID_NAME:
+    case IMPERIUM_REFUSAL_NAME_TAKEN:
+        return "Checking UDP takes a ticket with another name: --second-ticket-file.";
+    default:
+        return diagnosis_of_login(closed).advice;
+    }
 }
 
 enum status diagnosis_of_request(const struct imperium_event *event)

@@ -21,6 +21,9 @@ struct diagnosis {
 /* For an IMPERIUM_CLOSED that came in place of IMPERIUM_CONNECTED. */
 struct diagnosis diagnosis_of_login(const struct imperium_event *closed);
 
+/* The same for the second player of `doctor`, once the first is in. NULL if there is no advice. */
+const char *diagnosis_of_second_login(const struct imperium_event *closed);
+
 /* For a request or a download that failed. */
 enum status diagnosis_of_request(const struct imperium_event *event);
 

@@ -91,8 +91,11 @@ static const struct imperium_event *sift(struct doctor *doctor, struct imperium 
             return event;
         if (event->type == IMPERIUM_CLOSED && type == IMPERIUM_CONNECTED)
             return event;
-        if (event->type == IMPERIUM_CLOSED || event->type == IMPERIUM_REFUSED ||
-            event->type == IMPERIUM_MATCH_ENDED)
+        if (event->type == IMPERIUM_REFUSED && event->code == IMPERIUM_REFUSAL_BY_RULES)
+            give_up(doctor, "Test match", diagnosis_text(event),
+                    "A script of the server's operator refuses this game: try another --scenario.");
+        else if (event->type == IMPERIUM_CLOSED || event->type == IMPERIUM_REFUSED ||
+                 event->type == IMPERIUM_MATCH_ENDED)
             give_up(doctor, "Test match", diagnosis_text(event), NULL);
     }
     return NULL;
@@ -195,27 +198,29 @@ static bool connect_partner(struct doctor *doctor, struct error *error)
     if (ticket_file && !secrets_read(ticket_file, doctor->secrets.ticket, error))
         return false;
     doctor->partner = session_connect(&arguments, &doctor->secrets, IMPERIUM_NO_GAMES, error);
-    if (!doctor->partner)
-        return false;
+    return doctor->partner != NULL;
+}
+
+static bool log_partner_in(struct doctor *doctor)
+{
+    struct error error;
+
+    if (!connect_partner(doctor, &error))
+        return give_up(doctor, "Test match", error.text, NULL);
 
     const struct imperium_event *event = await_login(doctor, doctor->partner);
-    return (event && event->type == IMPERIUM_CONNECTED) ||
-           fail(error, "a second player cannot log in: %s",
-                event ? diagnosis_text(event) : "no answer");
+    if (event && event->type == IMPERIUM_CONNECTED)
+        return true;
+    fail(&error, "a second player cannot log in: %s", event ? diagnosis_text(event) : "no answer");
+    return give_up(doctor, "Test match", error.text,
+                   event ? diagnosis_of_second_login(event) : NULL);
 }
 
 static bool begin_match(struct doctor *doctor)
 {
     const struct arguments *arguments = doctor->arguments;
     int64_t scenario = arguments_number(arguments, FLAG_SCENARIO, UNLIKELY_SCENARIO);
-    bool has_ticket = doctor->secrets.ticket[0] != '\0';
-    struct error error;
 
-    if (!connect_partner(doctor, &error))
-        return give_up(doctor, "Test match", error.text,
-                       has_ticket
-                           ? "Checking UDP takes a ticket with another name: --second-ticket-file."
-                           : "Checking UDP takes room for two players from this address.");
     imperium_announce_private(doctor->partner, (uint16_t)scenario);
 
     const struct imperium_event *invite =
@@ -327,7 +332,7 @@ static void check_mtu(struct doctor *doctor)
 
 static void examine(struct doctor *doctor)
 {
-    if (!check_login(doctor) || !begin_match(doctor))
+    if (!check_login(doctor) || !log_partner_in(doctor) || !begin_match(doctor))
         return;
 
     bool has_udp = check_udp(doctor);
