@@ -147,7 +147,7 @@ static inline uint64_t now_ms(void)
 void settings_init(struct settings *settings);
 void settings_clear(struct settings *settings);
 
-/* dialer.c: from no connection to an open one, on which it has session_log_in() called. */
+/* dialer.c: from no connection to an open one, on which it calls login_send(). */
 
 bool dialer_start(struct imperium *client, const char *host, uint16_t port,
                   struct failure *failure);
@@ -171,7 +171,7 @@ void dialer_settle(struct imperium *client, struct bytes token);
 /* This attempt has failed: plans another, or ends the session. */
 void dialer_retry(struct imperium *client, const struct failure *failure);
 
-/* login.c. Those that take a packet return false if it breaks the protocol. */
+/* login.c */
 
 void login_send(struct imperium *client);
 bool login_take(struct imperium *client, const struct packet *packet); /* until the Welcome */

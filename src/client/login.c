@@ -2,11 +2,8 @@
 #include "client/internal.h"
 
 enum {
-    MOST_MOVES = 32,     /* in a row, */
-    MOVE_ROW_MS = 60000, /* each this soon after the last */
-
-    CODE_SERVER_FULL = 4,
-    CODE_NO_SESSION = 10
+    MOST_MOVES = 32,    /* in a row, */
+    MOVE_ROW_MS = 60000 /* each this soon after the last */
 };
 
 int32_t imperium_connect(struct imperium *client, const char *host, uint16_t port)
@@ -103,7 +100,7 @@ static void take_refusal(struct imperium *client, uint16_t code, struct bytes re
 {
     if (client->session.state == SESSION_CONNECTING)
         session_end_with(client, IMPERIUM_E_REFUSED, code, reason);
-    else if (code == CODE_NO_SESSION)
+    else if (code == IMPERIUM_REFUSAL_NO_SESSION)
         login_take_last_word(client, IMPERIUM_E_LOST, code, reason);
     else
         retry(client, reason);
@@ -116,7 +113,7 @@ bool login_take(struct imperium *client, const struct packet *packet)
     if (packet->type == PACKET_ERROR)
         take_refusal(client, packet->error.code, packet->error.reason);
     else if (packet->type == PACKET_SERVER_FULL)
-        take_refusal(client, CODE_SERVER_FULL, bytes_of("the server is full"));
+        take_refusal(client, IMPERIUM_REFUSAL_SERVER_FULL, bytes_of("the server is full"));
     else if (packet->type == PACKET_INVALID_PROTOCOL)
         login_take_last_word(client, IMPERIUM_E_PROTOCOL, 0,
                              bytes_of("the server is too old for protocol 2"));
