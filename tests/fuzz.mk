@@ -9,15 +9,17 @@ tests_fuzz_libtargets_a_SOURCES = \
 	tests/fuzz/rig.c tests/fuzz/rig.h \
 	tests/fuzz/sockets.c tests/fuzz/sockets.h \
 	tests/fuzz/admin.c \
+	tests/fuzz/client_options.c src/tools/client/arguments.c \
+	tests/fuzz/ctl.c \
 	tests/fuzz/datagrams.c \
 	tests/fuzz/files.c \
-	tests/fuzz/library.c \
+	tests/fuzz/library.c tests/fuzz/clock.c tests/fuzz/clock.h \
 	tests/fuzz/players.c \
 	tests/fuzz/replays.c src/tools/client/screen.c src/tools/client/timeline.c \
 	tests/fuzz/settings.c \
 	tests/fuzz/tickets.c \
 	tests/fuzz/wire.c
-FUZZ_LIBS = tests/fuzz/libtargets.a
+FUZZ_LIBS = tests/fuzz/libtargets.a libctl.a
 
 if WITH_REDIS
 tests_fuzz_libtargets_a_CPPFLAGS += -DWITH_REDIS

@@ -1,5 +1,6 @@
 bin_PROGRAMS += imperium-bench
 imperium_bench_SOURCES = \
+	src/tools/bad_option.c src/tools/bad_option.h \
 	src/tools/bench/contest.c src/tools/bench/contest.h \
 	src/tools/bench/crowd.c src/tools/bench/crowd.h \
 	src/tools/bench/errands.c src/tools/bench/errands.h \

@@ -2,6 +2,7 @@
 # and the reading of replays.
 bin_PROGRAMS += imperium-client
 imperium_client_SOURCES = \
+	src/tools/bad_option.c src/tools/bad_option.h \
 	src/tools/client/arguments.c src/tools/client/arguments.h \
 	src/tools/client/commands.h \
 	src/tools/client/diagnosis.c src/tools/client/diagnosis.h \
@@ -18,5 +19,6 @@ imperium_client_SOURCES = \
 	src/tools/client/secrets.c src/tools/client/secrets.h \
 	src/tools/client/session.c src/tools/client/session.h \
 	src/tools/client/signals.c src/tools/client/signals.h \
-	src/tools/client/timeline.c src/tools/client/timeline.h
+	src/tools/client/timeline.c src/tools/client/timeline.h \
+	src/tools/json_line.c src/tools/json_line.h
 imperium_client_LDADD = libclient.la libserver.a $(JANSSON_LIBS)

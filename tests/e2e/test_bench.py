@@ -154,6 +154,7 @@ def test_a_silent_server_ends_the_run():
     ("relay --size 16", "--size"),
     ("relay --duration 2h", "--duration"),
     ("relay --rate", "needs a value"),
+    ("relay --json=1", "--json takes no value"),
     ("lobby --protocol turn", "cannot run"),
     ("download", "needs --resource"),
 ])

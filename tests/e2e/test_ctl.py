@@ -149,7 +149,7 @@ def test_a_name_that_is_shown_escaped_can_be_kicked_from_a_shell(server, name, l
 
 @pytest.mark.parametrize("flags", [(), ("--json",)])
 def test_no_part_of_a_reply_can_drive_the_terminal(flags):
-    bad = "\x1b]0;x\x07\x9b2J\r\n\u2028\u202e"
+    bad = "\x1b]0;x\x07\x7f\x9b2J\r\n\u2028\u202e"
     reply = {"error": bad + "\0", bad: bad, "list": [bad, [bad]], "part": {bad: {bad: bad}}, "rows": [{bad: bad}]}
     with scripted(reply) as (port, _):
         result = ctl("-p", port, *flags, "anything", status=FAILED)
@@ -300,6 +300,8 @@ def test_a_missing_wrong_or_linked_token_is_explained(server, scratch):
     ((), "name a command"),
     (("status", "--jsno"), "--jsno"),
     (("-xj", "status"), "-x"),
+    (("-\N{EN DASH}json", "status"), "not printable ASCII"),
+    (("--json=yes", "status"), "--json takes no value"),
     (("status", "--port"), "needs a value"),
     (("--port", "70000", "status"), "65535"),
     (("--timeout", "soon", "status"), "soon"),

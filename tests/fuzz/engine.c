@@ -9,13 +9,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t *other,
                                  size_t other_size, uint8_t *out, size_t capacity, unsigned seed);
 
-static const struct target *chosen;
+static const struct fuzz_target *chosen;
 
 int LLVMFuzzerInitialize(const int *argc UNUSED, char **const *argv UNUSED)
 {
     const char *name = getenv("FUZZ_TARGET");
 
-    for (const struct target *target = targets; target->name; target++)
+    for (const struct fuzz_target *target = targets; target->name; target++)
         if (!name)
             puts(target->name);
         else if (strcmp(target->name, name) == 0)

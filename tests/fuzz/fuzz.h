@@ -14,15 +14,16 @@ _Noreturn void broken(const char *promise, const char *file, int line);
 /* The working directory is the target's own. The reader is at the start of the input. */
 typedef void fuzz_function(struct reader *input);
 
-struct target {
+struct fuzz_target {
     const char *name;
     fuzz_function *run;
 };
 
 /* targets.c. The table ends with a zeroed entry. */
-extern const struct target targets[];
+extern const struct fuzz_target targets[];
 fuzz_function fuzz_wire, fuzz_tickets, fuzz_settings, fuzz_files, fuzz_replays, fuzz_players,
-    fuzz_datagrams, fuzz_cluster, fuzz_admin, fuzz_library, fuzz_arena_maps, fuzz_arena_messages;
+    fuzz_datagrams, fuzz_cluster, fuzz_admin, fuzz_library, fuzz_ctl, fuzz_client_options,
+    fuzz_arena_maps, fuzz_arena_messages;
 
 /* Taking the input apart */
 
@@ -38,6 +39,16 @@ uint8_t *copy_of(struct bytes bytes);
 
 /* Terminated. The caller frees it. */
 char *string_of(struct bytes bytes);
+
+/* As main() gets it. */
+struct invocation {
+    int argc;
+    char *argv[32];
+};
+
+/* A program's name, and then a word from each piece, as many as fit. */
+struct invocation take_invocation(struct reader *input);
+void invocation_clear(struct invocation *line);
 
 /* Files */
 

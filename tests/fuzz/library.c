@@ -1,12 +1,13 @@
 /*
  * libimperium, against a server that sends anything. A byte chooses the settings. Then each piece
- * is a letter for a step of the server's or the game's, and the step's bytes.
+ * is a letter for a step of the server's, the game's or the clock's, and the step's bytes.
  */
 #include <glob.h>
 #include <stdlib.h>
 
 #include "base/descriptor.h"
 #include "client/imperium.h"
+#include "clock.h"
 #include "fuzz.h"
 #include "sockets.h"
 #include "wire/packet.h"
@@ -17,15 +18,14 @@
 
 enum {
     MAX_PIECES = 48,
-    MAX_REDIALS = 2,
-    REDIAL_MS = 100
+    MAX_WAITS = 32, /* enough for the longest pause before a redial */
+    TICK_MS = 100
 };
 
 struct scene {
     struct imperium *client;
     bool is_in_match; /* by its events, as is the next */
     bool is_closed;
-    int redials;
 
     int listener, tcp, udp;
     uint16_t tcp_port, udp_port;
@@ -54,11 +54,9 @@ static void check_event(struct scene *scene, const struct imperium_event *event)
     scene->is_closed = event->type == IMPERIUM_CLOSED;
 }
 
-static void poll_client(struct scene *scene, int32_t wait_ms)
+static void poll_client(struct scene *scene)
 {
-    const struct imperium_event *event;
-
-    for (; (event = imperium_poll(scene->client, wait_ms)); wait_ms = 0)
+    for (const struct imperium_event *event; (event = imperium_poll(scene->client, 0));)
         check_event(scene, event);
 }
 
@@ -116,19 +114,22 @@ static void listen_to_client(struct scene *scene)
         scene->player = address_from_socket(&from);
 }
 
-/* The library pauses before it dials again, so only the first few times are waited for. */
+/* The library pauses before it dials again. That time is skipped, not waited for. */
 static void settle(struct scene *scene)
 {
-    poll_client(scene, 0);
+    poll_client(scene);
     listen_to_client(scene);
-    if (scene->tcp >= 0 || scene->redials++ > MAX_REDIALS)
-        return;
-    for (int ms = 0; ms < REDIAL_MS && !scene->is_closed; ms++) {
+    for (int i = 0; i < MAX_WAITS && scene->tcp < 0 && !scene->is_closed; i++) {
         scene->tcp = socket_accept(scene->listener);
-        poll_client(scene, scene->tcp < 0);
-        if (scene->tcp >= 0)
-            return;
+        if (scene->tcp < 0)
+            clock_skip((uint64_t)MAX(imperium_timeout(scene->client), 0));
+        poll_client(scene);
     }
+}
+
+static void pass_time(struct scene *scene UNUSED, struct bytes ticks)
+{
+    clock_skip(TICK_MS * read_number(&(struct reader){ticks, false}, 1));
 }
 
 /* Whatever the packet says, the library is sent only to this server's own ports. */
@@ -192,6 +193,7 @@ static void take_step(struct scene *scene, struct bytes piece)
                                                  : letter == 'u' ? send_datagram
                                                  : letter == 's' ? send_sealed
                                                  : letter == 'h' ? hang_up
+                                                 : letter == 't' ? pass_time
                                                                  : send_packet;
 
     step(scene, reader.rest);

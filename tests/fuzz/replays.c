@@ -78,7 +78,7 @@ static void check_printing(const struct entry *entry)
     size_t lines = entry->kind != ENTRY_MATCH ? 1 : entry->match.flags & MATCH_HAD_STARTED ? 4 : 3;
 
     REQUIRE(is_plain_lines(bytes_of(text)) && count_lines(text) == lines);
-    REQUIRE(json_is_object(parsed) && count_lines(json) == 1);
+    REQUIRE(json_is_object(parsed) && is_plain_lines(bytes_of(json)) && count_lines(json) == 1);
     json_decref(parsed);
     free(text);
     free(json);

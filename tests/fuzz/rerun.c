@@ -24,7 +24,7 @@ static size_t unescape(char *line)
     return size;
 }
 
-static void run_line(const struct target *target, char *line)
+static void run_line(const struct fuzz_target *target, char *line)
 {
     size_t size = unescape(line);
     uint8_t *input = copy_of((struct bytes){(const uint8_t *)line, size});

@@ -47,6 +47,21 @@ char *string_of(struct bytes bytes)
     return string;
 }
 
+struct invocation take_invocation(struct reader *input)
+{
+    struct invocation line = {1, {string_of(bytes_of("program"))}};
+
+    while (input->rest.size > 0 && line.argc + 1 < (int)ARRAY_SIZE(line.argv))
+        line.argv[line.argc++] = string_of(take_piece(input));
+    return line;
+}
+
+void invocation_clear(struct invocation *line)
+{
+    while (line->argc > 0)
+        free(line->argv[--line->argc]);
+}
+
 /* Files */
 
 static char *scratch;

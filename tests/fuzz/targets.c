@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-const struct target targets[] = {
+const struct fuzz_target targets[] = {
     {"wire", fuzz_wire},
     {"tickets", fuzz_tickets},
     {"settings", fuzz_settings},
@@ -10,6 +10,8 @@ const struct target targets[] = {
     {"datagrams", fuzz_datagrams},
     {"admin", fuzz_admin},
     {"library", fuzz_library},
+    {"ctl", fuzz_ctl},
+    {"client_options", fuzz_client_options},
 #ifdef WITH_REDIS
     {"cluster", fuzz_cluster},
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/textfile.h"
+#include "tools/bad_option.h"
 #include "tools/bench/load.h"
 #include "wire/datagram.h"
 #include "wire/packet.h"
@@ -193,12 +194,8 @@ static bool parse_options(struct plan *plan, int argc, char **argv, struct error
             return false;
     }
     for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (code == ':')
-            return fail(error, "%s needs a value", argv[optind - 1]);
-        if (code == '?' && optopt > 0 && optopt < FIRST_CODE)
-            return fail(error, "unknown option -%c", optopt);
-        if (code == '?')
-            return fail(error, "unknown option %s", argv[optind - 1]);
+        if (code == '?' || code == ':')
+            return bad_option(options, code, argv, error);
         if (code == 'h')
             plan->help = true;
         else if (!apply(plan, &settings[code - FIRST_CODE], optarg, error))

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "tools/bad_option.h"
 
 enum {
     DEFAULT_PORT = 11000,
@@ -141,16 +142,6 @@ static void describe(struct syntax *syntax)
     }
 }
 
-static bool reject(int code, const char *word, struct error *error)
-{
-    if (code == ':')
-        return fail(error, "%s needs a value", word);
-    if (flag_of(optopt) != FLAGS)
-        return fail(error, "--%s takes no value", specs[flag_of(optopt)].name);
-    return optopt ? fail(error, "unknown option -%c", optopt)
-                  : fail(error, "unknown option %s", word);
-}
-
 static bool set(struct arguments *arguments, enum flag flag, const char *value, struct error *error)
 {
     const struct spec *spec = &specs[flag];
@@ -178,7 +169,7 @@ static bool read_options(struct arguments *arguments, int argc, char **argv, str
         const char *value = optarg;
 
         if (flag == FLAGS)
-            return reject(code, argv[optind - 1], error);
+            return bad_option(syntax.options, code, argv, error);
         /* getopt_long() takes an optional value only after "=". */
         if (!value && specs[flag].value && optind < argc && argv[optind][0] != '-')
             value = argv[optind++];

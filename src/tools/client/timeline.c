@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "tools/client/screen.h"
+#include "tools/json_line.h"
 
 /* For "%.*s" */
 #define TEXT_OF(bytes) (int)(bytes).size, (const char *)(bytes).data
@@ -204,14 +205,8 @@ bool timeline_print_json(const struct entry *entry)
         json_pack("{s:o, s:s, s:o*}", "time", json_number(entry->time_us), "kind", kind->name,
                   "player", kind->has_side ? json_integer(entry->side + 1) : NULL);
     json_t *details = json_details(entry);
-    char *text = json_object_update(line, details) == 0
-                     ? json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII)
-                     : NULL;
-    bool ok = text != NULL;
+    bool ok = json_object_update(line, details) == 0 && json_line_print(stdout, line, JSON_COMPACT);
 
-    if (ok)
-        puts(text);
-    free(text);
     json_decref(details);
     json_decref(line);
     return ok;

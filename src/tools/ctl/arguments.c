@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "base/text.h"
+#include "tools/bad_option.h"
 
 #define LETTERS ":c:w:H:p:t:jh"
 
@@ -110,15 +111,6 @@ static bool apply(struct arguments *arguments, int code, const char *value, stru
     return true;
 }
 
-static bool reject(int code, const char *word, struct error *error)
-{
-    if (code == ':')
-        return fail(error, "%s needs a value", word);
-    if (optopt > 0 && optopt < OPTION_TOKEN_FILE && !strchr(LETTERS, optopt))
-        return fail(error, "unknown option -%c", optopt);
-    return fail(error, "unknown option %s", word);
-}
-
 static bool parse(struct arguments *arguments, const char *letters, int argc, char **argv,
                   struct error *error)
 {
@@ -126,7 +118,7 @@ static bool parse(struct arguments *arguments, const char *letters, int argc, ch
     optind = 0;
     for (int code; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         if (code == '?' || code == ':')
-            return reject(code, argv[optind - 1], error);
+            return bad_option(options, code, argv, error);
         if (optarg && !optarg[0])
             return fail(error, "an option's value is empty");
         if (!apply(arguments, code, optarg ? optarg : "", error))

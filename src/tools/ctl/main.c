@@ -6,11 +6,10 @@
 #include "base/text.h"
 #include "config.h"
 #include "tools/ctl/arguments.h"
-#include "tools/ctl/cell.h"
-#include "tools/ctl/digest.h"
-#include "tools/ctl/layout.h"
 #include "tools/ctl/mint.h"
 #include "tools/ctl/remote.h"
+#include "tools/ctl/show.h"
+#include "tools/json_line.h"
 
 /* Scripts depend on these. Any other failure is EXIT_FAILURE. */
 static const struct {
@@ -76,88 +75,16 @@ static int exit_status_of(const json_t *reply)
     return json_object_get(reply, "error") ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void put_lines(FILE *out, struct bytes text)
-{
-    while (text.size > 0) {
-        const uint8_t *end = memchr(text.data, '\n', text.size);
-        struct bytes line = {text.data, end ? (size_t)(end - text.data) : text.size};
-
-        text = bytes_after(text, line.size + (end != NULL));
-        if (line.size > 0 && line.data[0] == '\t') {
-            fputs("    ", out);
-            line = bytes_after(line, 1);
-        }
-        cell_text(out, line);
-        fputc('\n', out);
-    }
-}
-
-static struct bytes text_of(const json_t *string)
-{
-    return (struct bytes){(const uint8_t *)json_string_value(string), json_string_length(string)};
-}
-
-/* What a script printed, and then what it returned. */
-static void show_script_reply(const json_t *output, json_t *result)
-{
-    put_lines(stdout, text_of(output));
-    if (json_is_string(result))
-        put_lines(stdout, text_of(result));
-    else if (!json_is_null(result))
-        layout_print_value(stdout, result);
-    else if (json_string_length(output) == 0)
-        puts("OK");
-}
-
-static void show_complaint(const json_t *complaint)
-{
-    fputs("imperium-ctl: ", stderr);
-    if (json_is_string(complaint) && strstr(json_string_value(complaint), "\nstack traceback:")) {
-        put_lines(stderr, text_of(complaint));
-    } else {
-        cell_value(stderr, "error", complaint);
-        fputc('\n', stderr);
-    }
-}
-
-static void show_for_people(json_t *reply)
-{
-    const json_t *complaint = json_object_get(reply, "error");
-    const char *ticket = json_string_value(json_object_get(reply, "ticket"));
-    bool failed = complaint != NULL;
-
-    if (ticket) { /* alone, so that it can go into a file or a variable */
-        cell_text(stdout, bytes_of(ticket));
-        putchar('\n');
-        return;
-    }
-    if (json_object_get(reply, "result") && json_object_get(reply, "output")) {
-        show_script_reply(json_object_get(reply, "output"), json_object_get(reply, "result"));
-        return;
-    }
-    if (failed)
-        show_complaint(complaint);
-    digest_reply(reply);
-    if (json_object_size(reply) > 0)
-        layout_print(stdout, reply);
-    else if (!failed)
-        puts("OK");
-}
-
 /* Takes `reply` over, and returns the exit status. */
 static int show(json_t *reply, bool as_json)
 {
     int status = exit_status_of(reply);
 
-    if (!reply) {
+    if (!reply || (as_json && !json_line_print(stdout, reply, 0))) {
         fputs("imperium-ctl: out of memory\n", stderr);
-        return EXIT_FAILURE;
-    }
-    if (as_json) {
-        json_dumpf(reply, stdout, JSON_ENSURE_ASCII);
-        putchar('\n');
-    } else {
-        show_for_people(reply);
+        status = EXIT_FAILURE;
+    } else if (!as_json) {
+        show_for_people(stdout, stderr, reply);
     }
     json_decref(reply);
     return status;

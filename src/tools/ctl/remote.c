@@ -1,18 +1,8 @@
 #include "tools/ctl/remote.h"
 
-#include <stdlib.h>
-
 #include "base/text.h"
 #include "tools/ctl/link.h"
-
-enum {
-    MAX_LINE = 4096 /* the server's limit */
-};
-
-struct request {
-    char line[MAX_LINE + sizeof "\n"];
-    bool gains_from_token;
-};
+#include "tools/ctl/request.h"
 
 json_t *remote_failure(const char *code, const struct error *error)
 {
@@ -32,56 +22,6 @@ bool remote_failed_with(const json_t *reply, const char *code)
     const char *found = json_string_value(json_object_get(reply, "code"));
 
     return json_object_get(reply, "error") && found && strcmp(found, code) == 0;
-}
-
-static bool append(char line[static MAX_LINE + 1], const char *text, struct error *error)
-{
-    size_t size = strlen(line);
-
-    return bytes_to_string(bytes_of(text), line + size, MAX_LINE + 1 - size) ||
-           fail(error, "the command is longer than %d bytes", MAX_LINE);
-}
-
-static bool join(char line[static MAX_LINE + 1], char *const *words, struct error *error)
-{
-    for (; *words; words++)
-        if (!append(line, line[0] ? " " : "", error) || !append(line, *words, error))
-            return false;
-    return true;
-}
-
-/* As a JSON string, a name keeps its quotes and the spaces around it. */
-static bool compose_kick(struct request *request, char *const *words, struct error *error)
-{
-    char name[MAX_LINE + 1] = "";
-
-    if (!join(name, words, error))
-        return false;
-
-    json_t *string = json_string(name);
-    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-    bool ok = quoted ? join(request->line, (char *const[]){"kick", quoted, NULL}, error)
-                     : fail(error, "the name is not UTF-8");
-
-    free(quoted);
-    json_decref(string);
-    return ok;
-}
-
-static bool compose(struct request *request, char *const *words, struct error *error)
-{
-    struct bytes name = bytes_of(words[0]);
-    bool names_player = text_is(name, "kick") && words[1];
-
-    *request =
-        (struct request){.gains_from_token = text_is(name, "players") || text_is(name, "nodes")};
-    if (!(names_player ? compose_kick(request, words + 1, error)
-                       : join(request->line, words, error)))
-        return false;
-    if (strpbrk(request->line, "\r\n"))
-        return fail(error, "a command cannot hold a line break");
-    request->line[strlen(request->line)] = '\n';
-    return true;
 }
 
 /* Returns the reply to `auth`, a failure if there is no token, or NULL if the link broke. */
@@ -135,7 +75,7 @@ json_t *remote_run(const struct target *target, char *const *words, uint64_t tim
     struct link link;
     json_t *reply = NULL;
 
-    if (!compose(&request, words, &error))
+    if (!request_compose(&request, words, &error))
         return remote_failure("usage", &error);
     if (link_open(&link, target->host, target->port, timeout_ms, &error))
         reply = converse(&link, target, &request, &error);
