@@ -1,102 +1,171 @@
+/*
+ * hiredis only connects, formats and parses here. Its asynchronous layer aborts the process on a
+ * reply that it does not expect, so replies are matched with their commands in this file.
+ */
 #include "cluster/line.h"
 
 #include <event2/event.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
 
-/* In place of hiredis's own adapter for libevent, which crashes when memory runs out. */
+#include "base/text.h"
 
-static void on_event(evutil_socket_t fd UNUSED, short what, void *context)
+struct request {
+    struct recipient recipient;
+    STAILQ_ENTRY(request) in_line;
+};
+
+void line_halt(struct line *line)
 {
-    if (what & EV_WRITE)
-        redisAsyncHandleWrite(context);
-    else
-        redisAsyncHandleRead(context);
-}
-
-static void watch(struct line *line, struct event *event)
-{
-    if (event_add(event, NULL) != 0)
-        line->on_failure(line->owner, "out of memory");
-}
-
-static void add_read(void *line)
-{
-    watch(line, &((struct line *)line)->readable);
-}
-
-static void add_write(void *line)
-{
-    watch(line, &((struct line *)line)->writable);
-}
-
-static void stop_events(void *argument)
-{
-    struct line *line = argument;
-
+    if (!line->works)
+        return;
+    line->works = false;
     event_del(&line->readable);
     event_del(&line->writable);
 }
 
-static void attach(struct line *line, struct event_base *loop, redisAsyncContext *context)
+static bool give_up(struct line *line, const char *cause)
 {
-    event_assign(&line->readable, loop, context->c.fd, EV_READ, on_event, context);
-    event_assign(&line->writable, loop, context->c.fd, EV_WRITE, on_event, context);
-    context->data = context->ev.data = line;
-    context->ev.addRead = add_read;
-    context->ev.addWrite = add_write;
-    context->ev.cleanup = stop_events;
-    line->context = context;
+    line_halt(line);
+    line->on_failure(line->owner, cause);
+    return false;
 }
 
-/* hiredis frees the context after either callback has told of a failure. */
-static void on_closed(const redisAsyncContext *context, int status)
+static bool watch(struct line *line, struct event *event)
 {
-    struct line *line = context->data;
-
-    line->context = NULL;
-    if (status != REDIS_OK)
-        line->on_failure(line->owner, context->errstr);
+    return event_add(event, NULL) == 0 || give_up(line, "out of memory");
 }
 
-static void on_connected(const redisAsyncContext *context, int status)
+/* Replies */
+
+static void answer_oldest(struct line *line, const redisReply *reply)
 {
-    if (status != REDIS_OK)
-        on_closed(context, status);
+    struct request *request = STAILQ_FIRST(&line->requests);
+    struct recipient recipient = request->recipient;
+
+    STAILQ_REMOVE_HEAD(&line->requests, in_line);
+    free(request);
+    if (recipient.on_reply)
+        recipient.on_reply(recipient.context, reply, recipient.tag);
+}
+
+/* Redis repeats the arguments of a command that it does not know, and one may be the password. */
+static struct quoted quote_error(const redisReply *error)
+{
+    const char *echo = strstr(error->str, ", with args");
+
+    return text_quote((struct bytes){(const uint8_t *)error->str,
+                                     echo ? (size_t)(echo - error->str) : error->len});
+}
+
+static void take_reply(struct line *line, const redisReply *reply)
+{
+    const struct request *request = STAILQ_FIRST(&line->requests);
+
+    if (reply->type == REDIS_REPLY_ERROR && !(request && request->recipient.takes_errors))
+        give_up(line, quote_error(reply).text);
+    else if (request)
+        answer_oldest(line, reply);
+    else if (line->on_news)
+        line->on_news(line->owner, reply);
+    else
+        give_up(line, NOT_REDIS);
+}
+
+static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct line *line = argument;
+    bool ok = redisBufferRead(line->context) == REDIS_OK;
+
+    while (ok && line->works) {
+        void *reply = NULL;
+
+        ok = redisGetReplyFromReader(line->context, &reply) == REDIS_OK;
+        if (!reply)
+            break;
+        take_reply(line, reply);
+        freeReplyObject(reply);
+    }
+    if (!ok)
+        give_up(line, line->context->errstr);
+}
+
+/* Commands */
+
+static void on_writable(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
+{
+    struct line *line = argument;
+    int done = false;
+
+    if (redisBufferWrite(line->context, &done) != REDIS_OK)
+        give_up(line, line->context->errstr);
+    else if (!done)
+        watch(line, &line->writable);
+}
+
+bool line_vsend(struct line *line, struct recipient recipient, const char *format,
+                va_list arguments)
+{
+    if (!line->works || !watch(line, &line->writable))
+        return false;
+
+    struct request *request = malloc(sizeof *request);
+    if (!request || redisvAppendCommand(line->context, format, arguments) != REDIS_OK) {
+        free(request);
+        return give_up(line, "out of memory");
+    }
+    request->recipient = recipient;
+    STAILQ_INSERT_TAIL(&line->requests, request, in_line);
+    return true;
+}
+
+bool line_send(struct line *line, struct recipient recipient, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    bool sent = line_vsend(line, recipient, format, arguments);
+    va_end(arguments);
+    return sent;
+}
+
+/* Opening and closing */
+
+static bool log_in(struct line *line, const struct redis_login *login)
+{
+    struct recipient nobody = {.takes_errors = line->login_may_fail};
+
+    if (login->user[0])
+        return line_send(line, nobody, "AUTH %s %s", login->user, login->password);
+    return !login->password[0] || line_send(line, nobody, "AUTH %s", login->password);
 }
 
 bool line_open(struct line *line, struct event_base *loop, const struct address *server,
-               const struct redis_login *login, redisCallbackFn *on_login)
+               const struct redis_login *login)
 {
-    redisAsyncContext *context = redisAsyncConnect(ip_format(&server->ip).text, server->port);
+    redisContext *context = redisConnectNonBlock(ip_format(&server->ip).text, server->port);
 
-    if (!context || context->err) {
-        line->on_failure(line->owner, context ? context->errstr : "out of memory");
-        if (context)
-            redisAsyncFree(context);
-        return false;
-    }
-    attach(line, loop, context);
-    redisAsyncSetConnectCallback(context, on_connected);
-    redisAsyncSetDisconnectCallback(context, on_closed);
-    if (login->user[0])
-        redisAsyncCommand(context, on_login, NULL, "AUTH %s %s", login->user, login->password);
-    else if (login->password[0])
-        redisAsyncCommand(context, on_login, NULL, "AUTH %s", login->password);
-    return true;
+    line->context = context;
+    STAILQ_INIT(&line->requests);
+    if (!context || context->err)
+        return give_up(line, context ? context->errstr : "out of memory");
+    setsockopt(context->fd, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
+    event_assign(&line->readable, loop, context->fd, EV_READ | EV_PERSIST, on_readable, line);
+    event_assign(&line->writable, loop, context->fd, EV_WRITE, on_writable, line);
+    line->works = true;
+    return watch(line, &line->readable) && log_in(line, login);
 }
 
 void line_close(struct line *line)
 {
-    redisAsyncContext *context = line->context;
-
+    line_halt(line);
+    redisFree(line->context);
     line->context = NULL;
-    if (context)
-        redisAsyncFree(context);
+    while (!STAILQ_EMPTY(&line->requests))
+        answer_oldest(line, NULL);
 }
 
-void *line_owner(const redisAsyncContext *context)
-{
-    return ((const struct line *)context->data)->owner;
-}
+/* What a reply holds */
 
 struct bytes reply_string(const redisReply *reply)
 {
@@ -105,7 +174,7 @@ struct bytes reply_string(const redisReply *reply)
     return (struct bytes){(const uint8_t *)reply->str, reply->len};
 }
 
-static const redisReply *element(const redisReply *reply, size_t index)
+const redisReply *reply_at(const redisReply *reply, size_t index)
 {
     return reply && reply->type == REDIS_REPLY_ARRAY && index < reply->elements
                ? reply->element[index]
@@ -114,12 +183,12 @@ static const redisReply *element(const redisReply *reply, size_t index)
 
 struct bytes reply_string_at(const redisReply *reply, size_t index)
 {
-    return reply_string(element(reply, index));
+    return reply_string(reply_at(reply, index));
 }
 
 int64_t reply_integer_at(const redisReply *reply, size_t index)
 {
-    const redisReply *number = element(reply, index);
+    const redisReply *number = reply_at(reply, index);
 
     return number && number->type == REDIS_REPLY_INTEGER ? number->integer : -1;
 }

@@ -1,29 +1,57 @@
-/* One connection to Redis or a Sentinel. hiredis 0.14 has no time-outs, so its owner keeps them. */
+/* One connection to Redis or a Sentinel, which may answer anything. Its owner keeps the time. */
 #pragma once
 
 #include <event2/event_struct.h>
-#include <hiredis/async.h>
+#include <hiredis/hiredis.h>
+#include <stdarg.h>
+#include <sys/queue.h>
 
 #include "cluster/url.h"
 
-/* Starts zeroed, and does not move while it is open. */
+#define NOT_REDIS "it does not answer as Redis does"
+
+/* `reply` is NULL if none will come. */
+typedef void reply_handler(void *context, const redisReply *reply, uint64_t tag);
+
+/* Who gets the reply to a command. Zeroed, it is nobody. */
+struct recipient {
+    reply_handler *on_reply;
+    void *context;
+    uint64_t tag;
+    bool takes_errors; /* otherwise an error is a failure of the line */
+};
+
+/* Its owner sets the first four. It does not move while it is open, and no callback closes it. */
 struct line {
-    redisAsyncContext *context;                         /* NULL once it has failed or been closed */
-    void (*on_failure)(void *owner, const char *cause); /* must not close any line */
+    void (*on_failure)(void *owner, const char *cause);   /* the line has halted */
+    void (*on_news)(void *owner, const redisReply *news); /* without it, any is a failure */
     void *owner;
+    bool login_may_fail;
+
+    bool works; /* it is open, and has not halted */
+    redisContext *context;
+    STAILQ_HEAD(, request) requests; /* the unanswered commands, oldest first */
     struct event readable;
     struct event writable;
 };
 
-/* Commands can follow at once. The answer to the login goes to `on_login`, which may be NULL. */
+/* Commands can follow at once. Close it even after a failure. */
 bool line_open(struct line *line, struct event_base *loop, const struct address *server,
-               const struct redis_login *login, redisCallbackFn *on_login);
+               const struct redis_login *login);
+
+/* In hiredis's format. After false, the recipient hears nothing. */
+bool line_send(struct line *line, struct recipient recipient, const char *format, ...);
+bool line_vsend(struct line *line, struct recipient recipient, const char *format,
+                va_list arguments);
+
+/* Nothing more is sent or received. */
+void line_halt(struct line *line);
 
 /* Commands that are still unanswered get a NULL reply. */
 void line_close(struct line *line);
 
-/* For a callback: the `owner` of the line that a reply came on. */
-void *line_owner(const redisAsyncContext *context);
+/* NULL unless it is an array that has that index. */
+const redisReply *reply_at(const redisReply *reply, size_t index);
 
 /* Empty unless it is a string, or an array with a string at that index. */
 struct bytes reply_string(const redisReply *reply);

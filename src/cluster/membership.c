@@ -132,8 +132,10 @@ static void on_answer(void *context, const redisReply *reply, uint64_t tag UNUSE
     cluster->state = KNOCKING;
     if (slot >= 0 && slot < CLUSTER_SLOTS)
         become_member(cluster, (uint8_t)slot, (uint64_t)MAX(reply_integer_at(reply, 1), 0));
-    else if (reply_integer_at(reply, 1) != 1)
+    else if (reply_integer_at(reply, 1) == 0)
         note_trouble(cluster, "the cluster has as many nodes as it can");
+    else if (reply_integer_at(reply, 1) != 1)
+        redis_fail(cluster->redis, NOT_REDIS);
 }
 
 static void ask_for_slot(struct cluster *cluster)

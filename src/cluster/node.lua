@@ -53,7 +53,9 @@ function steps.join(slot, incarnation, address, just_started, first, lease_ms)
   call('PEXPIRE', key_of(slot), lease_ms)
   call('HSET', 'imperium:slots', slot, address)
   local highest = 0
-  for _, id in ipairs(call('HVALS', 'imperium:ids')) do highest = math.max(highest, tonumber(id)) end
+  for _, id in ipairs(call('HVALS', 'imperium:ids')) do
+    highest = math.max(highest, tonumber(id) or 0)
+  end
   return {slot, highest}
 end
 
@@ -107,8 +109,9 @@ function steps.ban(range, value, seconds, only_new, channel, notice)
   return {1}
 end
 
+-- Every node reads every such key, so an error for one of another type would cut them all off.
 function steps.read_ban(range)
-  return {range, call('GET', 'imperium:ban:' .. range)}
+  return {range, redis.pcall('GET', 'imperium:ban:' .. range)}
 end
 
 return steps[ARGV[1]](unpack(ARGV, 2))

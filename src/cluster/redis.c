@@ -32,17 +32,14 @@ struct redis {
     char script[64];
 };
 
-struct request {
-    reply_handler *on_reply;
-    uint64_t tag;
-};
-
 void redis_fail(struct redis *redis, const char *cause)
 {
     if (redis->state != CONNECTING && redis->state != UP)
         return;
     fail(&redis->cause, "Redis at %s: %s", address_format(&redis->server).text, cause);
     redis->state = FAILED;
+    line_halt(&redis->commands);
+    line_halt(&redis->channel);
     timer_after(redis->timer, 0);
 }
 
@@ -51,49 +48,14 @@ static void on_line_failure(void *redis, const char *cause)
     redis_fail(redis, cause);
 }
 
-/* Whether there is a reply to go on with. */
-static bool check(const redisAsyncContext *context, const redisReply *reply)
+bool redis_send(struct redis *redis, reply_handler *on_reply, uint64_t tag, const char *format, ...)
 {
-    struct redis *redis = line_owner(context);
-
-    if (!reply)
-        redis_fail(redis, context->errstr && context->errstr[0] ? context->errstr : "no answer");
-    else if (reply->type == REDIS_REPLY_ERROR)
-        redis_fail(redis, reply->str);
-    return redis->state == CONNECTING || redis->state == UP;
-}
-
-/* Commands */
-
-static void on_reply(redisAsyncContext *context, void *reply, void *argument)
-{
-    const struct redis *redis = line_owner(context);
-    struct request *request = argument;
-    bool ok = check(context, reply);
-
-    if (request)
-        request->on_reply(redis->handlers.context, ok ? reply : NULL, request->tag);
-    free(request);
-}
-
-bool redis_send(struct redis *redis, reply_handler *handler, uint64_t tag, const char *format, ...)
-{
-    if (redis->state != UP)
-        return false;
-
-    struct request *request = handler ? malloc(sizeof *request) : NULL;
+    struct recipient recipient = {on_reply, redis->handlers.context, .tag = tag};
     va_list arguments;
 
-    if (request)
-        *request = (struct request){handler, tag};
     va_start(arguments, format);
-    bool sent = (request || !handler) && redisvAsyncCommand(redis->commands.context, on_reply,
-                                                            request, format, arguments) == REDIS_OK;
+    bool sent = redis->state == UP && line_vsend(&redis->commands, recipient, format, arguments);
     va_end(arguments);
-    if (!sent) {
-        free(request);
-        redis_fail(redis, "cannot send a command");
-    }
     return sent;
 }
 
@@ -102,40 +64,50 @@ const char *redis_script(const struct redis *redis)
     return redis->script;
 }
 
+static void on_news(void *owner, const redisReply *news)
+{
+    struct redis *redis = owner;
+
+    if (bytes_equal(reply_string_at(news, 0), bytes_of("message")))
+        redis->handlers.on_message(redis->handlers.context, reply_string_at(news, 2));
+    else
+        redis_fail(redis, NOT_REDIS);
+}
+
 /* Connecting: the channel first, so that no answer to anything we say can be missed. */
 
-static void on_script_loaded(redisAsyncContext *context, void *reply, void *argument UNUSED)
+static void on_script_loaded(void *context, const redisReply *reply, uint64_t tag UNUSED)
 {
-    struct redis *redis = line_owner(context);
+    struct redis *redis = context;
+    struct bytes digest = reply_string(reply);
 
-    if (!check(context, reply))
+    if (digest.size == 0 || !bytes_to_string(digest, redis->script, sizeof redis->script)) {
+        redis_fail(redis, NOT_REDIS);
         return;
-    bytes_to_string(reply_string(reply), redis->script, sizeof redis->script);
+    }
     redis->state = UP;
     redis->handlers.on_up(redis->handlers.context);
 }
 
-static void on_channel(redisAsyncContext *context, void *reply, void *argument UNUSED)
+static void on_subscribed(void *context, const redisReply *reply, uint64_t tag UNUSED)
 {
-    struct redis *redis = line_owner(context);
-    struct bytes kind = reply_string_at(reply, 0);
+    struct redis *redis = context;
 
-    if (!check(context, reply))
-        return;
-    if (bytes_equal(kind, bytes_of("message")))
-        redis->handlers.on_message(redis->handlers.context, reply_string_at(reply, 2));
-    else if (redis->state == CONNECTING)
-        redisAsyncCommand(redis->commands.context, on_script_loaded, NULL, "SCRIPT LOAD %s",
-                          node_lua);
+    if (bytes_equal(reply_string_at(reply, 0), bytes_of("subscribe")))
+        line_send(&redis->commands, (struct recipient){on_script_loaded, .context = redis},
+                  "SCRIPT LOAD %s", node_lua);
+    else
+        redis_fail(redis, NOT_REDIS);
 }
 
 static void open_lines(struct redis *redis)
 {
     redis->state = CONNECTING;
     redis->since_ms = clock_ms();
-    if (line_open(&redis->commands, redis->loop, &redis->server, redis->login, on_reply) &&
-        line_open(&redis->channel, redis->loop, &redis->server, redis->login, on_reply))
-        redisAsyncCommand(redis->channel.context, on_channel, NULL, "SUBSCRIBE " REDIS_CHANNEL);
+    if (line_open(&redis->commands, redis->loop, &redis->server, redis->login) &&
+        line_open(&redis->channel, redis->loop, &redis->server, redis->login))
+        line_send(&redis->channel, (struct recipient){on_subscribed, .context = redis},
+                  "SUBSCRIBE " REDIS_CHANNEL);
 }
 
 static void close_lines(struct redis *redis)
@@ -183,16 +155,17 @@ struct redis *redis_new(struct event_base *loop, const struct redis_url *url,
 
     if (!redis)
         return NULL;
-    *redis = (struct redis){.loop = loop,
-                            .login = login,
-                            .handlers = handlers,
-                            .sentinels = {loop, servers, url, login, .current = url->count - 1,
-                                          .trouble = {"no Sentinel answers"}},
-                            .server = servers[0],
-                            .commands = {.on_failure = on_line_failure, .owner = redis},
-                            .channel = {.on_failure = on_line_failure, .owner = redis},
-                            .timer = evtimer_new(loop, on_tick, redis),
-                            .since_ms = clock_ms()};
+    *redis = (struct redis){
+        .loop = loop,
+        .login = login,
+        .handlers = handlers,
+        .sentinels = {loop, servers, url, login, .current = url->count - 1,
+                      .trouble = {"no Sentinel answers"}},
+        .server = servers[0],
+        .commands = {.on_failure = on_line_failure, .owner = redis},
+        .channel = {.on_failure = on_line_failure, .on_news = on_news, .owner = redis},
+        .timer = evtimer_new(loop, on_tick, redis),
+        .since_ms = clock_ms()};
     if (!redis->timer) {
         free(redis);
         return NULL;

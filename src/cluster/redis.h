@@ -23,10 +23,10 @@ struct redis *redis_new(struct event_base *loop, const struct redis_url *url,
                         struct redis_handlers handlers);
 void redis_free(struct redis *redis);
 
-/* `reply` is NULL if none will come. It is never an error. */
-typedef void reply_handler(void *context, const redisReply *reply, uint64_t tag);
-
-/* In hiredis's format. False unless Redis is up; then `on_reply`, which may be NULL, never runs. */
+/*
+ * In hiredis's format. `on_reply`, which may be NULL, gets the handlers' context and never an
+ * error. False unless Redis is up, and then it never runs.
+ */
 bool redis_send(struct redis *redis, reply_handler *on_reply, uint64_t tag, const char *format,
                 ...);
 

@@ -17,19 +17,16 @@ static void on_failure(void *owner, const char *cause)
     sentinels->asked_ms = MIN(sentinels->asked_ms, clock_ms() - ASK_EVERY_MS);
 }
 
-static void on_answer(redisAsyncContext *context, void *answer, void *argument UNUSED)
+static void on_answer(void *context, const redisReply *reply, uint64_t tag UNUSED)
 {
-    struct sentinels *sentinels = line_owner(context);
-    const redisReply *reply = answer;
+    struct sentinels *sentinels = context;
     struct address master;
     char ip[HOST_NAME_SIZE];
     uint64_t port;
 
     if (!reply)
         return;
-    if (reply->type == REDIS_REPLY_ERROR) {
-        on_failure(sentinels, reply->str);
-    } else if (!text_to_number(reply_string_at(reply, 1), UINT16_MAX, &port)) {
+    if (!text_to_number(reply_string_at(reply, 1), UINT16_MAX, &port) || port == 0) {
         on_failure(sentinels, "it knows no master of that name");
     } else if (!bytes_to_string(reply_string_at(reply, 0), ip, sizeof ip) ||
                !ip_parse(ip, &master.ip)) {
@@ -41,14 +38,15 @@ static void on_answer(redisAsyncContext *context, void *answer, void *argument U
     }
 }
 
-/* A Sentinel may have no password though its master has, so the login's answer is ignored. */
+/* A Sentinel may have no password though its master has. */
 static bool turn_to_next(struct sentinels *sentinels)
 {
     line_close(&sentinels->line);
-    sentinels->line = (struct line){.on_failure = on_failure, .owner = sentinels};
+    sentinels->line =
+        (struct line){.on_failure = on_failure, .owner = sentinels, .login_may_fail = true};
     sentinels->current = (sentinels->current + 1) % sentinels->url->count;
     return line_open(&sentinels->line, sentinels->loop, &sentinels->servers[sentinels->current],
-                     sentinels->login, NULL);
+                     sentinels->login);
 }
 
 void sentinels_poll(struct sentinels *sentinels)
@@ -56,11 +54,11 @@ void sentinels_poll(struct sentinels *sentinels)
     if (sentinels->asked_ms != 0 && clock_ms() - sentinels->asked_ms < ASK_EVERY_MS)
         return;
     sentinels->asked_ms = clock_ms();
-    if (!(sentinels->answered && sentinels->line.context) && !turn_to_next(sentinels))
+    if (!sentinels->answered && !turn_to_next(sentinels))
         return;
     sentinels->answered = false;
-    redisAsyncCommand(sentinels->line.context, on_answer, NULL,
-                      "SENTINEL get-master-addr-by-name %s", sentinels->url->master);
+    line_send(&sentinels->line, (struct recipient){on_answer, .context = sentinels},
+              "SENTINEL get-master-addr-by-name %s", sentinels->url->master);
 }
 
 void sentinels_close(struct sentinels *sentinels)

@@ -11,7 +11,7 @@ from .redis import Redis
 from .server import PROGRAM, Server
 from .waiting import eventually
 
-HAS_CLUSTER = b"redisAsyncConnect" in PROGRAM.read_bytes()
+HAS_CLUSTER = b"this build has no hiredis" not in PROGRAM.read_bytes()
 OLD, FIXED, MOVING = KINDS = "protocol 0", "protocol 2 without moves", "protocol 2 with moves"
 
 

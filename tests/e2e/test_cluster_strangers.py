@@ -1,0 +1,123 @@
+"""A node among strangers: a server that is not Redis, and keys that no node wrote."""
+
+import contextlib
+import socket
+
+import pytest
+
+from support import HOST, eventually
+from support.cluster import HAS_CLUSTER, assert_play
+from support.redis import MASTER, command, read_reply
+from support.waiting import PATIENCE
+
+pytestmark = pytest.mark.skipif(not HAS_CLUSTER, reason="built without Redis")
+
+COMMANDS, CHANNEL = 0, 1  # The order in which a node connects.
+JOINING = [
+    (CHANNEL, b"*3\r\n$9\r\nsubscribe\r\n$10\r\nimperium:1\r\n:1\r\n"),
+    (COMMANDS, b"$40\r\n" + b"0" * 40 + b"\r\n"),
+    (COMMANDS, b"*2\r\n:3\r\n:0\r\n"),
+]
+NONSENSE = b"+OK\r\n", b"*0\r\n", b"*3\r\n$1\r\n0\r\n:5\r\n$-1\r\n"
+
+
+class Line(contextlib.ExitStack):
+    """The next connection from the node."""
+
+    def __init__(self, listener):
+        super().__init__()
+        self.socket = self.enter_context(listener.accept()[0])
+        self.socket.settimeout(PATIENCE)
+        self.input = self.enter_context(self.socket.makefile("rb"))
+
+    def answer(self, reply):
+        read_reply(self.input)
+        self.socket.sendall(reply)
+
+    def until_closed(self):
+        with contextlib.suppress(ConnectionResetError):
+            self.input.read()
+
+
+@pytest.fixture
+def impostor(server):
+    with socket.create_server((HOST, server.tls_port)) as listener:
+        listener.settimeout(PATIENCE)
+        yield listener
+
+
+def start_node(server, url):
+    server.write("cluster.node", "3\n")
+    return server.start("--cluster", url, "--public-host", HOST)
+
+
+@pytest.mark.parametrize("steps, victim", [(0, CHANNEL), (1, COMMANDS), (2, COMMANDS), (3, COMMANDS), (3, CHANNEL)])
+def test_nonsense_from_redis_ends_only_the_connection(server, impostor, steps, victim):
+    start_node(server, f"redis://{HOST}:{server.tls_port}")
+    for nonsense in NONSENSE:
+        with Line(impostor) as commands, Line(impostor) as channel:
+            lines = commands, channel
+            for line, reply in JOINING[:steps]:
+                lines[line].answer(reply)
+            read_reply(lines[victim if steps == 0 else COMMANDS].input)
+            lines[victim].socket.sendall(nonsense * 8)
+            commands.until_closed()
+    assert server.ask("nodes")["degraded"]
+    assert_play(*server.match())
+    eventually(lambda: "does not answer as Redis does" in server.log())
+
+
+def test_nonsense_from_a_sentinel_ends_only_the_connection(server, impostor):
+    start_node(server, f"redis+sentinel://{HOST}:{server.tls_port}/{MASTER}")
+    for nonsense in *NONSENSE, command([HOST, 0]), b"HTTP/1.1 400 Bad Request\r\n":
+        with Line(impostor) as sentinel:
+            sentinel.answer(nonsense * 2)
+            sentinel.until_closed()
+    assert_play(*server.match())
+
+
+def test_an_error_from_redis_is_logged_as_text(server, impostor):
+    start_node(server, f"redis://{HOST}:{server.tls_port}")
+    with Line(impostor), Line(impostor) as channel:
+        channel.answer(b"-ERR \x1b[2Jwiped\r\n")
+        eventually(lambda: "wiped" in server.log())
+    assert "\x1b" not in server.log()
+
+
+def test_a_password_that_redis_repeats_is_not_logged(cluster):
+    cluster.redis.kill()
+    cluster.redis.start('rename-command AUTH ""')
+    node = cluster.node()
+    node.start("--cluster-passwordfile", node.write("redis.password", "horse-battery\n"))
+    eventually(lambda: "unknown command" in node.log())
+    assert "horse-battery" not in node.log()
+
+
+def test_stray_bans_and_ids_are_passed_over(cluster):
+    for words in (
+        ("SET", "imperium:born", 1),
+        ("HSET", "imperium:ids", 30, "junk"),
+        ("RPUSH", "imperium:ban:192.0.2.1", "a list"),
+        ("SET", "imperium:ban:192.0.2.2", b"\0\xff junk"),
+        ("SET", "imperium:ban:192.0.2.3", b"192.0.2.3 0 \x1b[2J"),
+        ("SET", "imperium:ban:", "no range"),
+        ("SET", "imperium:ban:192.0.2.4", "192.0.2.4 0 good"),
+    ):
+        cluster.redis.ask(*words)
+    (node,) = cluster.start(1)
+    eventually(lambda: node.order("bans")["bans"])
+    assert_play(*node.match())
+    assert [ban["reason"] for ban in node.order("bans")["bans"]] == ["good"]
+    assert "Redis at" not in node.log()
+
+
+@pytest.mark.parametrize("key", ["imperium:slots", "imperium:ids", "imperium:node:3"])
+def test_a_key_of_the_wrong_type_degrades_a_node_until_it_is_deleted(cluster, key):
+    cluster.redis.ask("RPUSH", key, "a list")
+    node = cluster.node()
+    node.write("cluster.node", "3\n")
+    node.start()
+    eventually(lambda: "WRONGTYPE" in node.log())
+    assert_play(*node.match())
+    cluster.redis.ask("DEL", key)
+    cluster.settle()
