@@ -86,6 +86,7 @@ static void on_fetched(void *context, const redisReply *reply, uint64_t tag UNUS
     if (cluster->state >= LEAVING || !prefix_parse(reply_string_at(reply, 0), &range) ||
         bans_find(&cluster->bans.unsent, &range))
         return;
+    bans_remove_expired(cluster->parts.bans, clock_now().unix_time);
     cluster->bans.applying = true;
     bool changed = apply(cluster->parts.bans, &range, reply_string_at(reply, 1));
     cluster->bans.applying = false;
@@ -113,9 +114,9 @@ static void on_scanned(void *cluster, const redisReply *reply, uint64_t tag UNUS
     struct bytes cursor = reply_string_at(reply, 0);
     struct bytes key;
 
-    if (cursor.size == 0 || reply->elements < 2)
+    if (cursor.size == 0)
         return;
-    for (size_t i = 0; (key = reply_string_at(reply->element[1], i)).size >= strlen(KEY_PREFIX);
+    for (size_t i = 0; (key = reply_string_at(reply_at(reply, 1), i)).size >= strlen(KEY_PREFIX);
          i++)
         shared_bans_fetch(cluster, bytes_after(key, strlen(KEY_PREFIX)));
     if (!bytes_equal(cursor, bytes_of("0")))

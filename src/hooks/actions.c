@@ -52,6 +52,7 @@ static void ban(struct hooks *hooks, const struct action *action)
     struct address_text range = prefix_format(&action->range);
     struct error error;
 
+    bans_remove_expired(hooks->parts.bans, clock_now().unix_time);
     if (!bans_add(hooks->parts.bans, &action->range, action->expires, bytes_of(action->text),
                   &error)) {
         log_noise(LOG_LEVEL_ERROR, "bans refused", "a hook cannot ban %s: %s", range.text,

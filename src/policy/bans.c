@@ -46,6 +46,12 @@ static void ban_free(struct bans *bans, struct ban *ban)
     free(ban);
 }
 
+static void note_expiry(struct bans *bans, int64_t expires)
+{
+    if (expires != 0 && (bans->first_expiry == 0 || expires < bans->first_expiry))
+        bans->first_expiry = expires;
+}
+
 static struct ban *ban_new(struct bans *bans, const struct prefix *range, int64_t expires,
                            struct bytes reason)
 {
@@ -98,6 +104,7 @@ const struct ban *bans_add(struct bans *bans, const struct prefix *range, int64_
     }
     if (old)
         ban_free(bans, old);
+    note_expiry(bans, expires);
     if (bans->observer)
         bans->observer(bans->context, range);
     return ban;
@@ -115,18 +122,23 @@ bool bans_remove(struct bans *bans, const struct prefix *range)
     return found;
 }
 
-static bool has_expired(const struct ban *ban, int64_t now)
+static bool has_passed(int64_t expiry, int64_t now)
 {
-    return ban->expires != 0 && ban->expires <= now;
+    return expiry != 0 && expiry <= now;
 }
 
 void bans_remove_expired(struct bans *bans, int64_t now)
 {
     struct ban *ban;
 
+    if (!has_passed(bans->first_expiry, now))
+        return;
+    bans->first_expiry = 0;
     for (uint32_t cursor = 0; (ban = handle_next(&bans->all, &cursor));)
-        if (has_expired(ban, now))
+        if (has_passed(ban->expires, now))
             ban_free(bans, ban);
+        else
+            note_expiry(bans, ban->expires);
 }
 
 void bans_clear(struct bans *bans)
@@ -146,7 +158,7 @@ bool bans_cover(const struct bans *bans, const struct in6_addr *ip, int64_t now)
 
         struct prefix range = prefix_of(ip, bits);
         const struct ban *ban = find(bans, &range);
-        if (ban && !has_expired(ban, now))
+        if (ban && !has_passed(ban->expires, now))
             return true;
     }
     return false;

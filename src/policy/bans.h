@@ -28,7 +28,8 @@ struct bans {
     struct handle_table all;
     struct ban *by_range;
     uint32_t with_length[PREFIX_MAX_BITS + 1];
-    size_t stored_size; /* of their lines; a ban that the file has no room for is refused */
+    size_t stored_size;   /* of their lines; a ban that the file has no room for is refused */
+    int64_t first_expiry; /* no ban expires before this; 0 if none ever does */
     ban_observer *observer;
     void *context;
 };
@@ -47,6 +48,8 @@ const struct ban *bans_add(struct bans *bans, const struct prefix *range, int64_
 
 /* False if there is no ban on exactly that range. */
 bool bans_remove(struct bans *bans, const struct prefix *range);
+
+/* They count towards the limits until then. It costs nothing while there is none. */
 void bans_remove_expired(struct bans *bans, int64_t now);
 
 bool bans_cover(const struct bans *bans, const struct in6_addr *ip, int64_t now);

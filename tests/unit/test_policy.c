@@ -72,8 +72,12 @@ TEST(policy, a_ban_covers_its_range_until_it_expires)
     ck_assert(bans_cover(&bans, ip("198.51.100.1"), 499) &&
               !bans_cover(&bans, ip("198.51.100.1"), 500));
     ck_assert(bans_cover(&bans, ip("2001:db8::1"), 1) && !bans_cover(&bans, ip("203.0.113.1"), 1));
+    bans_remove_expired(&bans, 499);
+    ck_assert_uint_eq(bans.all.count, 3);
     bans_remove_expired(&bans, 500);
     ck_assert_uint_eq(bans.all.count, 2);
+    bans_remove_expired(&bans, 900);
+    ck_assert_uint_eq(bans.all.count, 1);
     bans_clear(&bans);
 }
 
