@@ -28,6 +28,9 @@ struct admin_parts {
 
 struct admin *admin_new(const struct admin_parts *parts, struct error *error);
 
+/* For when the token has changed: every connection must authenticate again. */
+void admin_revoke(struct admin *admin);
+
 /* Closes every connection. */
 void admin_stop(struct admin *admin);
 void admin_free(struct admin *admin);

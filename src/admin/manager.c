@@ -209,6 +209,14 @@ struct admin *admin_new(const struct admin_parts *parts, struct error *error)
     return admin;
 }
 
+void admin_revoke(struct admin *admin)
+{
+    struct manager *manager;
+
+    for (uint32_t cursor = 0; (manager = handle_next(&admin->managers, &cursor));)
+        manager->authenticated = false;
+}
+
 void admin_stop(struct admin *admin)
 {
     struct manager *manager;

@@ -56,12 +56,21 @@ static void adopt_certificate(struct server *server, SSL_CTX *certificate)
     hub_set_certificate(server->hub, certificate);
 }
 
+static void adopt_token(struct server *server, const struct password *token)
+{
+    if (server->admin && !password_equal(token, &server->token)) {
+        log_info("reload: the token has changed; management connections must give the new one");
+        admin_revoke(server->admin);
+    }
+    server->token = *token;
+}
+
 void reload_adopt(struct server *server, struct inputs *inputs)
 {
     if (inputs->states[PART_PASSWORD] == PART_LOADED)
         server->policy.password = inputs->password;
     if (inputs->states[PART_TOKEN] == PART_LOADED)
-        server->token = inputs->token;
+        adopt_token(server, &inputs->token);
     if (inputs->states[PART_TICKET_KEY] == PART_LOADED)
         server->policy.ticket_key = inputs->ticket_key;
     if (inputs->states[PART_REDIS_LOGIN] == PART_LOADED)
@@ -86,11 +95,14 @@ void reload_adopt(struct server *server, struct inputs *inputs)
 void reload_adopt_scripts(struct server *server, struct inputs *inputs)
 {
     struct scripts *scripts = inputs->scripts;
+    enum part_state *state = &inputs->states[PART_HOOKS];
+    struct error *error = &inputs->errors[PART_HOOKS];
 
     inputs->scripts = NULL;
-    if (scripts && !hooks_load(server->hooks, scripts, &inputs->errors[PART_HOOKS]))
-        inputs->states[PART_HOOKS] = PART_INVALID;
-    server->in_force[PART_HOOKS] |= inputs->states[PART_HOOKS] == PART_LOADED;
+    if ((*state == PART_LOADED && !hooks_load(server->hooks, scripts, error)) ||
+        (*state == PART_MISSING && !hooks_reset(server->hooks, error)))
+        *state = PART_INVALID;
+    server->in_force[PART_HOOKS] |= *state == PART_LOADED;
 }
 
 /* An optional file is missed only if it was there before. */

@@ -121,6 +121,11 @@ bool hooks_load(struct hooks *hooks, struct scripts *scripts, struct error *erro
     return true;
 }
 
+bool hooks_reset(struct hooks *hooks, struct error *error)
+{
+    return hooks->scripts || !hooks->rules || start_rules(hooks, NULL, error);
+}
+
 bool hooks_check(const struct scripts *scripts, struct error *error)
 {
     lua_State *lua = luaL_newstate();

@@ -31,5 +31,8 @@ void hooks_free(struct hooks *hooks);
 /* Takes the scripts, and swaps them in for the old ones. If any fails, the old ones stay. */
 bool hooks_load(struct hooks *hooks, struct scripts *scripts, struct error *error);
 
+/* Where no scripts were ever loaded, ends whatever the lua command has left behind. */
+bool hooks_reset(struct hooks *hooks, struct error *error);
+
 /* Compiles them, and runs nothing. */
 bool hooks_check(const struct scripts *scripts, struct error *error);

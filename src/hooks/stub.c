@@ -25,6 +25,11 @@ void hooks_free(struct hooks *hooks)
     free(hooks);
 }
 
+bool hooks_reset(struct hooks *hooks UNUSED, struct error *error UNUSED)
+{
+    return true;
+}
+
 bool hooks_check(const struct scripts *scripts, struct error *error)
 {
     return scripts->count == 0 ||

@@ -37,3 +37,8 @@ bool password_accepts(const struct password *password, struct bytes guess)
     return !password->required || (SHA256(guess.data, guess.size, digest) &&
                                    CRYPTO_memcmp(digest, password->digest, sizeof digest) == 0);
 }
+
+bool password_equal(const struct password *a, const struct password *b)
+{
+    return a->required == b->required && memcmp(a->digest, b->digest, sizeof a->digest) == 0;
+}

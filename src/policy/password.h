@@ -18,3 +18,4 @@ bool password_load(struct password *password, struct textfile *file, const char 
                    struct error *error);
 
 bool password_accepts(const struct password *password, struct bytes guess);
+bool password_equal(const struct password *a, const struct password *b);

@@ -278,6 +278,18 @@ class TestApi:
 
 @needs_lua
 class TestLoading:
+    def test_a_reload_ends_what_the_lua_command_began_even_with_no_folder(self, server):
+        lua(server.start(*AMPLE), "imperium.on('login', function(e) e.deny = true end)")
+        assert server.connect().login("ann") != T.LoginOk
+        assert server.order("reload")["problems"] == []
+        assert server.connect().login("ann") == T.LoginOk
+
+    def test_expired_bans_leave_room_for_a_scripts(self, server):
+        server.write("bans.txt", "".join(f"10.{n >> 16}.{n >> 8 & 255}.{n & 255} 1\n" for n in range(10**5)))
+        lua(server.start(*AMPLE), "imperium.ban('192.0.2.7')")
+        eventually(lambda: "192.0.2.7" in server.log())
+        assert [ban["address"] for ban in server.order("bans")["bans"]] == ["192.0.2.7"]
+
     def test_a_reload_swaps_all_or_nothing(self, server):
         server.write("hooks/a.lua", refusing("chat", "e.text = 'old'") + " imperium.every(0, function() end)")
         ann, bob = server.start(*AMPLE).match2()

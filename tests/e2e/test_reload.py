@@ -1,5 +1,6 @@
 """Reloading, in a server that is jailed and unprivileged if the tests run as root."""
 
+import json
 import os
 import re
 import signal
@@ -134,6 +135,22 @@ def test_the_token_can_be_changed(server):
     assert server.converse(f"auth {old}", "reload")[1]["ok"]
     assert server.ask(f"auth {old}")["code"] == "unauthorized"
     assert server.order("bans") == {"bans": []}
+
+
+def test_rights_end_with_the_token_that_gave_them(server):
+    old = server.token()
+    with server.manager() as manager, manager.makefile("rw") as lines:
+
+        def ask(command):
+            print(command, file=lines, flush=True)
+            return json.loads(lines.readline())
+
+        assert ask(f"auth {old}")["ok"] and ask("reload")["ok"] and ask("bans") == {"bans": []}
+        server.write("management.token", "a-token-of-my-own-choice\n")
+        _, reloaded, afterwards = server.converse(f"auth {old}", "reload", "bans")
+        assert reloaded == NOTHING and afterwards["code"] == ask("bans")["code"] == "unauthorized"
+        assert "address" not in ask("players")["players"][0]
+        assert ask(f"auth {server.token()}")["ok"] and ask("bans") == {"bans": []}
 
 
 def test_an_emptied_token_file_lets_nobody_in(server):
