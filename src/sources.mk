@@ -89,6 +89,7 @@ libserver_a_SOURCES += \
 	src/store/ban_file.c src/store/ban_file.h \
 	src/store/disk.c src/store/disk.h \
 	src/store/file.c src/store/file.h \
+	src/store/number_file.c src/store/number_file.h \
 	src/store/record.c src/store/record.h \
 	src/store/sequence.c src/store/sequence.h
 

@@ -1,6 +1,4 @@
 /* Addresses, and the slot that this node had last time. */
-#include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cluster/internal.h"
-#include "store/file.h"
+#include "store/number_file.h"
 
 /* IPv4 comes first, as that is what a server listens on unless it is told otherwise. */
 static bool resolve(const char *setting, const char *host, struct in6_addr *ip, struct error *error)
@@ -35,21 +33,13 @@ static bool resolve(const char *setting, const char *host, struct in6_addr *ip, 
 
 static bool read_slot(const char *path, uint8_t *slot, struct error *error)
 {
-    struct textfile file;
-    struct bytes line;
     uint64_t number = NO_SLOT;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char expected[80];
 
-    *slot = NO_SLOT;
-    if (fd < 0)
-        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+    snprintf(expected, sizeof expected,
+             "a number below %d: delete it, and the node takes a new slot", CLUSTER_SLOTS);
 
-    bool ok =
-        textfile_read(&file, fd, path, error) &&
-        ((textfile_next(&file, &line) && text_to_number(line, CLUSTER_SLOTS - 1, &number)) ||
-         fail(error, "%s must hold a number below %d: delete it, and the node takes a new slot",
-              path, CLUSTER_SLOTS));
-    textfile_close(&file);
+    bool ok = number_file_read(path, CLUSTER_SLOTS - 1, expected, &number, error);
     *slot = (uint8_t)number;
     return ok;
 }
@@ -68,13 +58,12 @@ bool cluster_plan(struct cluster_plan *plan, const struct cluster_settings *sett
 
 struct slot_job {
     struct disk_job job;
-    char text[8];
+    uint8_t slot;
 };
 
 static bool write_slot(struct disk_job *job)
 {
-    return file_replace(SLOT_FILE, bytes_of(CONTAINER_OF(job, struct slot_job, job)->text), 0644,
-                        SURVIVE_POWER_CUT);
+    return number_file_write(SLOT_FILE, CONTAINER_OF(job, struct slot_job, job)->slot);
 }
 
 static void on_written(struct disk_job *job, int cause)
@@ -91,7 +80,6 @@ void slot_save(struct disk *disk, uint8_t slot)
 
     if (!save)
         return;
-    *save = (struct slot_job){.job = {.work = write_slot, .done = on_written}};
-    snprintf(save->text, sizeof save->text, "%u\n", slot);
+    *save = (struct slot_job){.job = {.work = write_slot, .done = on_written}, .slot = slot};
     disk_submit(disk, &save->job);
 }

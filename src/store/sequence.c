@@ -1,17 +1,10 @@
 #include "store/sequence.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/descriptor.h"
 #include "base/log.h"
-#include "base/text.h"
-#include "base/textfile.h"
-#include "store/file.h"
+#include "store/number_file.h"
 
 #define ID_LIMIT ((uint64_t)UINT32_MAX + 1)
 
@@ -35,54 +28,13 @@ struct sequence {
 
 bool sequence_read(const char *path, uint64_t *next, struct error *error)
 {
-    struct textfile file;
-    struct bytes line;
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    uint64_t stored = 0;
+    bool ok = number_file_read(path, ID_LIMIT,
+                               "one decimal number, up to 4294967296: "
+                               "write one that is above every id in games/",
+                               &stored, error);
 
-    *next = 1;
-    if (fd < 0)
-        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
-
-    bool ok = textfile_read(&file, fd, path, error);
-    if (ok && (!textfile_next(&file, &line) || !text_to_number(line, ID_LIMIT, next) ||
-               textfile_next(&file, &line)))
-        ok = fail(error,
-                  "%s must hold one decimal number, up to %" PRIu64
-                  ": write one that is above every id in games/",
-                  path, ID_LIMIT);
-    textfile_close(&file);
-    *next = MAX(*next, 1);
-    return ok;
-}
-
-/* A full disk has no room for a new file, but still has the block that the old one lies in. */
-static bool overwrite(const char *path, struct bytes content)
-{
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    off_t old_size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-    char padded[64];
-
-    /* Padded with spaces, which a reader ignores, so that one write covers the old number. */
-    int size = snprintf(padded, sizeof padded, "%-*.*s", (int)MIN(old_size, 63), (int)content.size,
-                        content.data);
-    bool ok = old_size >= 0 && pwrite(fd, padded, (size_t)size, 0) == size &&
-              ftruncate(fd, (off_t)content.size) == 0 && fsync(fd) == 0;
-
-    descriptor_close(fd);
-    return ok;
-}
-
-static bool write_number(const char *path, uint64_t number)
-{
-    char text[32];
-
-    snprintf(text, sizeof text, "%" PRIu64 "\n", number);
-    if (file_replace(path, bytes_of(text), 0644, SURVIVE_POWER_CUT))
-        return true;
-
-    int cause = errno;
-    bool ok = overwrite(path, bytes_of(text));
-    errno = cause;
+    *next = MAX(stored, 1);
     return ok;
 }
 
@@ -90,7 +42,7 @@ static bool write_wanted(struct disk_job *job)
 {
     const struct sequence *sequence = CONTAINER_OF(job, struct sequence, job);
 
-    return write_number(sequence->path, sequence->wanted);
+    return number_file_write(sequence->path, sequence->wanted);
 }
 
 static void on_written(struct disk_job *job, int cause)
