@@ -82,7 +82,7 @@ const struct option_spec option_specs[] = {
      .help = "The name or address at which players and other nodes reach this node"},
     {"cluster-port", 0, &optional_port_value, AT(ports[PORT_CLUSTER]), "off",
      .help = "A port for other nodes alone; without it they use the players' plain port"},
-    {"cluster-interface", 0, &address_value, AT(cluster_interface),
+    {"cluster-interface", 0, &optional_address_value, AT(cluster_interface),
      .help = "A private address for that port (default: interface, reached at public-host)"},
 
     {"login-timeout", 0, &duration_value, AT(hub.login_timeout_ms), "60", LIVE,
@@ -242,7 +242,7 @@ bool options_validate(const struct settings *settings, struct error *error)
         return fail(error, "cluster needs public-host: this node's own name or address");
     if (settings_have_cluster(settings) && settings_node_port(settings) == 0)
         return fail(error, "other nodes have no way in: turn on port or cluster-port");
-    if (!IN6_IS_ADDR_UNSPECIFIED(&settings->cluster_interface) && !ports[PORT_CLUSTER])
+    if (settings->cluster_interface.given && !ports[PORT_CLUSTER])
         return fail(error, "cluster-interface needs cluster-port");
     if (settings_relay(settings).shared_port + settings->relay.threads - 1 > UINT16_MAX)
         return fail(error, "udp-port leaves no room for a port for each of the relay-threads");

@@ -164,9 +164,7 @@ static bool start_cluster(struct server *server, struct error *error)
         .login = &server->redis_login,
         .plain_port = settings->ports[PORT_PLAIN],
         .tls_port = settings->ports[PORT_TLS],
-        .for_nodes = {ip_is_wildcard(&settings->cluster_interface) ? server->cluster_plan.public_ip
-                                                                   : settings->cluster_interface,
-                      settings_node_port(settings)},
+        .for_nodes = settings_node_address(settings, server->cluster_plan.public_ip),
     };
 
     return !settings_have_cluster(settings) || (server->cluster = cluster_new(&parts, error));

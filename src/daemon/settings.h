@@ -20,6 +20,12 @@ enum port {
     PORTS
 };
 
+/* No address can stand for one that was not given, as all zeros is the wildcard "::". */
+struct optional_address {
+    struct in6_addr ip;
+    bool given;
+};
+
 /* An empty text is a setting that was not given, and port 0 is one that is off. */
 struct settings {
     char config_file[SETTING_TEXT_SIZE];
@@ -40,7 +46,7 @@ struct settings {
 
     struct in6_addr interface;
     struct in6_addr management_interface;
-    struct in6_addr cluster_interface; /* zeroed, it is `interface` */
+    struct optional_address cluster_interface;
     uint16_t ports[PORTS];
 
     struct hub_settings hub;
@@ -61,12 +67,23 @@ static inline uint16_t settings_node_port(const struct settings *settings)
     return settings->ports[settings->ports[PORT_CLUSTER] ? PORT_CLUSTER : PORT_PLAIN];
 }
 
+/* Unless cluster-interface names one address, other nodes come by the public host. */
+static inline struct address settings_node_address(const struct settings *settings,
+                                                   struct in6_addr public_ip)
+{
+    const struct optional_address *own = &settings->cluster_interface;
+
+    return (struct address){own->given && !ip_is_wildcard(&own->ip) ? own->ip : public_ip,
+                            settings_node_port(settings)};
+}
+
+/* Where a port is bound. */
 static inline struct address settings_address(const struct settings *settings, enum port port)
 {
     bool for_players = port != PORT_HTTP && port != PORT_MANAGEMENT;
 
-    if (port == PORT_CLUSTER && !IN6_IS_ADDR_UNSPECIFIED(&settings->cluster_interface))
-        return (struct address){settings->cluster_interface, settings->ports[port]};
+    if (port == PORT_CLUSTER && settings->cluster_interface.given)
+        return (struct address){settings->cluster_interface.ip, settings->ports[port]};
     return (struct address){for_players ? settings->interface : settings->management_interface,
                             settings->ports[port]};
 }

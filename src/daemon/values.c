@@ -130,6 +130,17 @@ static bool parse_address(const struct option_spec *spec UNUSED, const char *tex
     return true;
 }
 
+static bool parse_optional_address(const struct option_spec *spec, const char *text, void *member,
+                                   struct error *error)
+{
+    struct optional_address *address = member;
+
+    if (!parse_address(spec, text, &address->ip, error))
+        return false;
+    address->given = true;
+    return true;
+}
+
 static bool read_port(struct bytes text, uint16_t lowest, uint16_t *port)
 {
     uint64_t number;
@@ -199,6 +210,7 @@ const struct value_kind interface_value = {"INTERFACE", parse_text};
 const struct value_kind file_value = {"FILE", parse_text};
 const struct value_kind folder_value = {"DIR", parse_text};
 const struct value_kind address_value = {"ADDRESS", parse_address};
+const struct value_kind optional_address_value = {"ADDRESS", parse_optional_address};
 const struct value_kind port_value = {"PORT", parse_port};
 const struct value_kind port_range_value = {"FIRST-LAST", parse_port_range};
 const struct value_kind optional_port_value = {"PORT|off", parse_optional_port};

@@ -1,6 +1,7 @@
 """How a node is told of its Redis, and how much it asks of it."""
 
 import re
+import socket
 from collections import Counter
 
 import pytest
@@ -36,8 +37,9 @@ def test_bad_settings_are_named(server):
     assert "absent" in server.refusal(*good, "--cluster-passwordfile", server.home / "absent")
     assert "empty" in server.refusal(*good, "--cluster-passwordfile", server.write("empty", ""))
     assert "cluster-port" in server.refusal(*good, "-p", "off", "--proxy-port", server.proxy_port)
-    server.write("cluster.node", "junk\n")
-    assert "cluster.node" in server.refusal(*good)
+    for content in "junk\n", "", "32\n", "3\n4\n":
+        server.write("cluster.node", content)
+        assert "cluster.node" in server.refusal(*good), content
 
 
 def documented_acl():
@@ -121,3 +123,15 @@ def test_nodes_link_over_their_private_addresses(cluster):
     assert b.origins()["ann"] == ("node", "127.0.0.7")
     with pytest.raises(ConnectionRefusedError):
         a.connect(a.tls_port)
+
+
+@pytest.mark.parametrize("everywhere", ["0.0.0.0", "::"])
+def test_a_wildcard_cluster_interface_is_reached_at_the_public_host(cluster, everywhere):
+    cluster.redis.ask("SET", "imperium:born", 1)
+    a, b = cluster.node(), cluster.node()
+    assert "cluster-port" in a.refusal("--cluster-interface", everywhere)
+    for node in a, b:
+        node.start("--cluster-interface", everywhere, "--cluster-port", node.tls_port)
+    cluster.settle()
+    assert_play(*pair(a.player("ann"), b.player("bob")))
+    socket.create_connection(("127.0.0.7", a.tls_port)).close()
