@@ -10,7 +10,7 @@ import pytest
 from support import HOST, PASSWORD, UNHURRIED, T, eventually, u32
 from support.churn import MAP, MAPPED, Churn
 from support.client import FAILED, Clients
-from support.namespace import private_mounts
+from support.namespace import private_disk
 from support.protocol2 import E, P
 from support.replay import K, counts, file_of, finished, missing
 
@@ -24,7 +24,6 @@ def mount(*words):
 class Disk:
     def __init__(self, folder):
         self.folder = folder
-        mount("-t", "tmpfs", "-o", f"size={ROOM}", "tmpfs", folder)
 
     @contextlib.contextmanager
     def full(self):
@@ -44,14 +43,9 @@ class Disk:
 @pytest.fixture
 def disk(server):
     """Holds the working directory."""
-    with contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(private_mounts())
-        except PermissionError:
-            pytest.skip("cannot make a mount namespace")
-        made = Disk(server.dir)
+    with private_disk(server.dir, ROOM):
         server.write("password.txt", PASSWORD)
-        yield made
+        yield Disk(server.dir)
 
 
 def new_ids(player, count):

@@ -2,12 +2,12 @@
 
 import contextlib
 import re
-import subprocess
 import time
 
 import pytest
 
 from support import PASSWORD, UNHURRIED, T, eventually
+from support.namespace import private_disk
 
 EDITORS = {
     "no final newline": lambda lines: "\n".join(lines),
@@ -130,11 +130,8 @@ def test_only_games_that_were_joined_have_a_record(server):
 @pytest.fixture
 def small_disk(server):
     """Moves the working directory to a file system of its own."""
-    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", server.dir], capture_output=True)
-    if mount.returncode:
-        pytest.skip(f"cannot mount a tmpfs: {mount.stderr.decode().strip()}")
-    yield
-    subprocess.run(["umount", "--lazy", server.dir], check=True)
+    with private_disk(server.dir, 256 << 10):
+        yield
 
 
 @pytest.mark.root

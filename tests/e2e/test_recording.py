@@ -11,6 +11,7 @@ import time
 import pytest
 
 from support import BUILD, UNHURRIED, T, eventually, text, u16
+from support.namespace import private_disk
 from support.protocol2 import DATA, OPPONENT, SEALED, P, Why, side_key
 from support.replay import BY_TCP, UNBOUND, UNOPENED, K, counts, datagram, file_of, finished, missing, parse
 
@@ -290,12 +291,8 @@ def test_a_gap_at_the_very_end_is_marked(server):
 @pytest.fixture
 def small_disk(server):
     """Moves the working directory to a file system with 1 MiB for replays."""
-    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={SPARE + (1 << 20)}", "tmpfs", server.dir],
-                           capture_output=True)
-    if mount.returncode:
-        pytest.skip(f"cannot mount a tmpfs: {mount.stderr.decode().strip()}")
-    yield
-    subprocess.run(["umount", "--lazy", server.dir], check=True)
+    with private_disk(server.dir, SPARE + (1 << 20)):
+        yield
 
 
 @pytest.mark.root

@@ -5,6 +5,8 @@ import ctypes
 import os
 import subprocess
 
+import pytest
+
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 
 
@@ -47,7 +49,7 @@ class Namespace:
 
 
 @contextlib.contextmanager
-def private_mounts():
+def _private_mounts():
     """What is mounted in this block is seen only in it, and by the processes that are started in it."""
     with open("/proc/thread-self/ns/mnt") as before, contextlib.chdir("."):
         _call("unshare", CLONE_NEWNS)
@@ -56,3 +58,15 @@ def private_mounts():
             yield
         finally:
             _call("setns", before.fileno(), CLONE_NEWNS)
+
+
+@contextlib.contextmanager
+def private_disk(folder, size):
+    """In this block, `folder` is an empty file system of `size` bytes. Skips the test if that is not allowed."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(_private_mounts())
+        except PermissionError:
+            pytest.skip("cannot make a mount namespace")
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], check=True)
+        yield
