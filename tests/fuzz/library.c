@@ -18,7 +18,7 @@
 
 enum {
     MAX_PIECES = 48,
-    MAX_WAITS = 32, /* enough for the longest pause before a redial */
+    MAX_WAITS = 100, /* ample for all that falls due in the longest pause before a redial */
     TICK_MS = 100
 };
 
@@ -58,6 +58,7 @@ static void poll_client(struct scene *scene)
 {
     for (const struct imperium_event *event; (event = imperium_poll(scene->client, 0));)
         check_event(scene, event);
+    REQUIRE(scene->is_closed || imperium_timeout(scene->client) >= 0); /* no wait is endless */
 }
 
 static void act(struct scene *scene, struct bytes bytes)
@@ -125,6 +126,7 @@ static void settle(struct scene *scene)
             clock_skip((uint64_t)MAX(imperium_timeout(scene->client), 0));
         poll_client(scene);
     }
+    REQUIRE(scene->tcp >= 0 || scene->is_closed);
 }
 
 static void pass_time(struct scene *scene UNUSED, struct bytes ticks)
