@@ -83,9 +83,14 @@ static void on_fetched(void *context, const redisReply *reply, uint64_t tag UNUS
     struct cluster *cluster = context;
     struct prefix range;
 
-    if (cluster->state >= LEAVING || !prefix_parse(reply_string_at(reply, 0), &range) ||
-        bans_find(&cluster->bans.unsent, &range))
+    if (cluster->state >= LEAVING || !prefix_parse(reply_string_at(reply, 0), &range))
         return;
+    if (bans_find(&cluster->bans.unsent, &range)) {
+        /* Our own change may be older or newer than this value. Asking after it shows which won. */
+        if (cluster->bans.unanswered > 0)
+            shared_bans_fetch(cluster, reply_string_at(reply, 0));
+        return;
+    }
     bans_remove_expired(cluster->parts.bans, clock_now().unix_time);
     cluster->bans.applying = true;
     bool changed = apply(cluster->parts.bans, &range, reply_string_at(reply, 1));

@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
+#include "base/descriptor.h"
 #include "base/text.h"
 
 struct request {
@@ -149,7 +150,7 @@ bool line_open(struct line *line, struct event_base *loop, const struct address 
     STAILQ_INIT(&line->requests);
     if (!context || context->err)
         return give_up(line, context ? context->errstr : "out of memory");
-    setsockopt(context->fd, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
+    socket_set(context->fd, IPPROTO_TCP, TCP_NODELAY, 1);
     event_assign(&line->readable, loop, context->fd, EV_READ | EV_PERSIST, on_readable, line);
     event_assign(&line->writable, loop, context->fd, EV_WRITE, on_writable, line);
     line->works = true;

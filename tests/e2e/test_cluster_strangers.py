@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from support import HOST, eventually
+from support import HOST, eventually, text
 from support.cluster import HAS_CLUSTER, assert_play
 from support.redis import MASTER, command, read_reply
 from support.waiting import PATIENCE
@@ -18,6 +18,7 @@ JOINING = [
     (COMMANDS, b"$40\r\n" + b"0" * 40 + b"\r\n"),
     (COMMANDS, b"*2\r\n:3\r\n:0\r\n"),
 ]
+BAN_CHANGED = b"\7\4" + b"whoever!"  # The start of a bulletin: its type, and the sender's slot and incarnation.
 NONSENSE = b"+OK\r\n", b"*0\r\n", b"*3\r\n$1\r\n0\r\n:5\r\n$-1\r\n"
 
 
@@ -82,6 +83,41 @@ def test_an_error_from_redis_is_logged_as_text(server, impostor):
         channel.answer(b"-ERR \x1b[2Jwiped\r\n")
         eventually(lambda: "wiped" in server.log())
     assert "\x1b" not in server.log()
+
+
+def test_a_ban_that_another_node_lifts_amid_this_ones_bans_is_lifted(server, impostor):
+    """The real Redis cannot be made to hold back its replies on one connection alone."""
+    lifted, waiting = "192.0.2.1", []
+
+    def publish(bulletin):
+        channel.socket.sendall(command(["message", "imperium:1", bulletin]))
+
+    def next_command():
+        words = read_reply(commands.input, lambda raw: raw.decode("latin-1"))
+        if "beat" in words:  # A node that does not hear itself gives up.
+            publish(words[-1].encode("latin-1"))
+        return words
+
+    def hold_until(*words):
+        while not waiting or not set(words) <= set(waiting[-1]):
+            waiting.append(next_command())
+
+    def answer_next():
+        words = waiting.pop(0) if waiting else next_command()
+        commands.socket.sendall(command([lifted, "-"]) if "read_ban" in words else b"*1\r\n:1\r\n")
+
+    start_node(server, f"redis://{HOST}:{server.tls_port}")
+    with Line(impostor) as commands, Line(impostor) as channel:
+        for line, reply in JOINING:
+            (commands, channel)[line].answer(reply)
+        hold_until("SCAN")
+        server.order(f"ban {lifted}")
+        hold_until("ban", lifted)
+        publish(BAN_CHANGED + text(lifted))
+        hold_until("read_ban")
+        server.order("ban 192.0.2.2")
+        hold_until("ban", "192.0.2.2")
+        eventually(lambda: answer_next() or [ban["address"] for ban in server.order("bans")["bans"]] == ["192.0.2.2"])
 
 
 def test_a_password_that_redis_repeats_is_not_logged(cluster):
