@@ -158,8 +158,11 @@ static void release(struct session *session)
 
     session_send(session, &ended);
     record->links[session->side] = link_of(session);
-    if (session->connection)
+    if (session->connection) {
         session->connection->heard_ms = match_heard_ms(session);
+        /* Or a slow reader could keep a descriptor for the map of each match that it has left. */
+        downloads_release_waiting(&session->connection->downloads);
+    }
     match->sessions[session->side] = NULL;
     session->match = NULL;
     session_wake(session);

@@ -51,6 +51,15 @@ void downloads_clear(struct downloads *downloads)
         remove_at(downloads, &downloads->first);
 }
 
+void downloads_release_waiting(struct downloads *downloads)
+{
+    for (struct download *download = downloads->first; download; download = download->next)
+        if (!download->begun) {
+            resource_release(download->request.file);
+            download->request.file = NULL;
+        }
+}
+
 void downloads_cancel(struct downloads *downloads, uint32_t id)
 {
     for (struct download **link = &downloads->first; *link;) {

@@ -51,5 +51,8 @@ struct download_step {
  */
 struct download_step downloads_continue(struct downloads *downloads, struct stream *stream);
 
+/* Those that have not begun let go of their files, and will open their names in their turn. */
+void downloads_release_waiting(struct downloads *downloads);
+
 void downloads_cancel(struct downloads *downloads, uint32_t id);
 void downloads_clear(struct downloads *downloads);

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from support import PART, START, UNHURRIED, T, u32
+from support import PART, START, UNHURRIED, T, eventually, text, u32
 from support.protocol2 import E, P, Why
 
 HILL = random.Random(1).randbytes(2 * PART + 5)
@@ -92,6 +92,24 @@ def test_a_match_keeps_the_map_that_it_was_offered(server):
     ann.send(P.Leave)
     ann.ending()
     assert ann.fetch("hill.map") == b"a new hill"
+
+
+def test_maps_that_wait_from_past_matches_hold_no_descriptors(server):
+    sparse(server, "big", 100 * PART)
+    server.start("--stall-timeout", 600, *UNHURRIED)
+    old, new, ann = server.player("old", narrow=True), server.player2("new", narrow=True), server.player2("ann")
+    old.send(T.GetResource, text("big")), new.send(P.Fetch, 1, "big", 0, 0)
+    for _ in range(10):
+        old.send(T.Join, u32(ann.announce())), old.send(T.Leave)
+        ann.take_seat(), ann.ending()
+        new.send(P.Join, ann.announce()), new.send(P.Fetch, 2, "hill.map", 0, 0), new.send(P.Leave)
+        ann.take_seat(), ann.ending()
+    assert [target for target in server.process.descriptors() if target.endswith("hill.map")] == []
+
+    new.send(P.CancelFetch, 1)
+    eventually(lambda: (packet := new.reply()).kind == P.Part and packet.id == 2 and HILL.endswith(packet.content), 0)
+    assert new.collect(2) == HILL
+    server.hang_up()
 
 
 def test_a_map_changed_in_place_gets_a_new_digest(server):
