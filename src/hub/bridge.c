@@ -14,26 +14,33 @@ enum {
     PULSE_MS = 1000
 };
 
-/* Keeps the bridge alive, and the other node's figures for this one's player fresh. */
+/*
+ * Keeps the bridge alive, and the other node's figures for this one's player fresh. After the match
+ * it stays open until the far end has everything: its player may be away, with Data still to come.
+ */
 static void on_pulse(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
 {
     struct session *session = argument;
     const struct session *player = session_opponent(session);
+    const struct stream *stream = session->connection->stream;
     struct player_link link = player ? link_of(player) : (struct player_link){0};
 
-    if (lobby_is_free(session->hub->lobby, session->player))
-        session_end(session, REASON_LEFT);
-    else
+    if (!lobby_is_free(session->hub->lobby, session->player))
         session_send_lossy(session,
                            &(struct packet){.type = link.measured ? PACKET_LINK : PACKET_KEEP_ALIVE,
                                             .link = link.quality});
+    else if (stream_has_delivered(stream, stream_position(stream)))
+        session_end(session, REASON_LEFT);
 }
 
-void bridge_free(struct bridge *bridge)
+void bridge_free(struct hub *hub, struct bridge *bridge)
 {
-    if (bridge)
-        event_discard(bridge->pulse);
+    if (!bridge)
+        return;
+    event_free(bridge->pulse);
     free(bridge);
+    hub->bridges--;
+    hub_end_if_drained(hub);
 }
 
 enum refusal bridge_open(struct connection *connection, struct bytes name, uint16_t protocol,
@@ -58,6 +65,7 @@ enum refusal bridge_open(struct connection *connection, struct bytes name, uint1
     }
     bridge->protocol = protocol;
     session->bridge = bridge;
+    session->hub->bridges++;
     timer_after(bridge->pulse, PULSE_MS);
     connection_watch(connection);
 

@@ -28,6 +28,7 @@ struct hub {
     struct handle_table matches;
     struct handle_table errands;
     struct handle_table splices;
+    uint32_t bridges;
     bool dispatching;
     struct event *lobby_timer;
     uint64_t lobby_timer_ms;

@@ -62,7 +62,7 @@ void splices_stop(struct hub *hub);
 /* Makes the connection a bridge, with a session that stands in for the player at its far end. */
 enum refusal bridge_open(struct connection *connection, struct bytes name, uint16_t protocol,
                          uint32_t capabilities);
-void bridge_free(struct bridge *bridge);
+void bridge_free(struct hub *hub, struct bridge *bridge);
 enum outcome bridge_handle(struct connection *connection, const struct frame *frame);
 
 /* The match is the far end's, and the player there is its host. */

@@ -64,7 +64,7 @@ void hub_drain(struct hub *hub, uint64_t within_ms)
 
 static bool is_drained(const struct hub *hub)
 {
-    return lobby_counts(hub->lobby).matches == 0 && hub->errands.count == 0;
+    return lobby_counts(hub->lobby).matches == 0 && hub->errands.count == 0 && hub->bridges == 0;
 }
 
 void hub_end_if_drained(struct hub *hub)

@@ -25,7 +25,7 @@ static void session_free(struct session *session)
     if (session->self != NO_HANDLE)
         handle_remove(&session->hub->sessions, session->self);
     event_discard(session->grace_timer);
-    bridge_free(session->bridge);
+    bridge_free(session->hub, session->bridge);
     session_release_place(session);
     journal_clear(&session->journal);
     free(session);

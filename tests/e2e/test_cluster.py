@@ -345,6 +345,32 @@ def test_a_bridge_waits_for_a_guest_who_is_away(cluster):
     assert_play(ann, bob)
 
 
+@pytest.mark.parametrize("draining", [False, True], ids=["host", "guest in a drain"])
+def test_the_last_data_waits_on_the_bridge_for_a_player_who_is_away(cluster, draining):
+    a, b = cluster.start(2, "--stall-timeout", "300ms", *UNHURRIED)
+    ann, bob = a.player2("ann"), b.player2("bob")
+    pair(bob, ann) if draining else pair(ann, bob)
+    b.drop(bob)
+    ann.expect(P.OpponentAway)
+    if draining:
+        a.order("drain")
+    move, count = random.randbytes(60000), 0
+    while ann.has_room():
+        ann.send(P.Data, move), ann.sync()
+        count += 1
+    ann.send(P.Leave), ann.ending()
+    held = Stopwatch()
+    eventually(lambda: b.listed("bob")["away"] and held.reached(1.7), 0.1)
+    assert bob.resume() is None
+    for _ in range(count):
+        assert bob.expect(P.Data).content == move
+    assert bob.ending() == (ann.match.side, Why.Left)
+    if draining:
+        assert a.wait() == 0
+    else:
+        eventually(lambda: a.ask("status")["activePlayers"] == 1)
+
+
 def test_a_guest_under_tls_stays_under_tls(cluster, certificate):
     a, b, plain = cluster.node(), cluster.node(), cluster.node().start()
     for node in a, b:
