@@ -171,6 +171,19 @@ static void prune_view(struct lobby *lobby, struct player *player)
     view->count = kept;
 }
 
+/* False if the player hosts no game that belongs in the view. */
+static bool show_own_game(struct lobby *lobby, struct player *player)
+{
+    struct game *game = player->game;
+
+    if (!game || !game->listed || game->players[HOST] != player || !wants(&player->view, game))
+        return false;
+    if (game->seen_in_visit != lobby->news.visits)
+        show(lobby, player, game);
+    game->seen_in_visit = lobby->news.visits;
+    return true;
+}
+
 /* In a large lobby each view goes on where the last stopped, so players see different games. */
 static void fill_view(struct lobby *lobby, struct player *player)
 {
@@ -183,8 +196,8 @@ static void fill_view(struct lobby *lobby, struct player *player)
 
     if (filter.mode == LIST_NONE || !shelf || shelf->size == 0)
         return;
-    if (!player->game || !player->game->listed)
-        size--; /* the place for a game of the player's own */
+    if (!show_own_game(lobby, player))
+        size--; /* its place is kept */
     for (uint32_t left = shelf->size; left > 0 && player->view.count < size; left--) {
         if (!game)
             game = TAILQ_FIRST(&shelf->games);

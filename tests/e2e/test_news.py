@@ -1,6 +1,7 @@
 """Lobby news in a crowd: immediate up to 128 players, batched and bounded above."""
 
 from support import Stopwatch, T, eventually, u16, u32
+from support.protocol2 import ALL_GAMES, NO_GAMES, ONE_SCENARIO, P
 
 SMALL = 128
 VIEW = 128 - 1  # One place is kept for a game of the player's own.
@@ -71,6 +72,18 @@ def test_a_players_own_news_is_in_order_and_undelayed_with_a_full_view(server):
     own = [kind for kind, payload in ann.sync() if kind == T.GameJoined or payload == game]
     assert own == [T.GameJoined, T.GameRemoved]
     assert (T.GameRemoved, game) in bob.sync()
+
+
+def test_the_place_for_a_players_own_game_is_kept_through_changes_of_list(server):
+    for host in crowd(server.start("--lobby-view", 3), SMALL)[:20]:
+        host.announce(7)
+    ann = server.player2("ann", games=NO_GAMES)
+    ann.announce(8), ann.send(P.SetList, ONE_SCENARIO, 7)
+    assert len(after_sync(ann).games) == 2
+    ann.send(P.SetList, ALL_GAMES, 0)
+    assert len(after_sync(ann).games) == 3 and ann.game in ann.games
+    ann.ask(P.Cancel), ann.announce(7)
+    assert len(after_sync(ann).games) == 3 and ann.game in ann.games
 
 
 def test_players_catch_up_after_their_match(server):
