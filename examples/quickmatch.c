@@ -8,7 +8,8 @@ int main(int argc, char **argv)
 {
     static const char moves[] = "rps", *const results[] = {"A draw", "You win", "You lose"};
     const char *mine = argc == 6 && argv[5][0] ? strchr(moves, argv[5][0]) : NULL;
-    struct imperium *client = mine ? imperium_new() : NULL;
+    unsigned long port = mine ? strtoul(argv[2], NULL, 10) : 0;
+    struct imperium *client = port > 0 && port <= UINT16_MAX && argv[1][0] ? imperium_new() : NULL;
     int status = EXIT_FAILURE;
 
     if (!client) {
@@ -17,7 +18,7 @@ int main(int argc, char **argv)
     }
     imperium_set_text(client, IMPERIUM_SET_PASSWORD, argv[3]);
     imperium_set_text(client, IMPERIUM_SET_NAME, argv[4]);
-    imperium_connect(client, argv[1], (uint16_t)strtoul(argv[2], NULL, 10));
+    imperium_connect(client, argv[1], (uint16_t)port);
     imperium_quick_match(client, 1, "rps-1.0", IMPERIUM_UNRATED);
 
     for (const struct imperium_event *event; (event = imperium_poll(client, -1));) {

@@ -59,8 +59,8 @@ def test_the_example_builds_against_the_installed_library_and_plays(server, scra
     output("cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-o", program, EXAMPLE, *flags)
     assert f"{scratch}/lib/libimperium.so.0" in output("ldd", program, env=environment)
 
-    def play(*arguments):
-        return subprocess.Popen([program, HOST, str(server.port), *arguments], env=environment, text=True,
+    def play(*arguments, port=server.port):
+        return subprocess.Popen([program, HOST, str(port), *arguments], env=environment, text=True,
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     server.start()
@@ -68,3 +68,5 @@ def test_the_example_builds_against_the_installed_library_and_plays(server, scra
     ann, bob, cat = [(game.communicate(timeout=PATIENCE)[0], game.returncode) for game in games]
     assert (ann, bob) == (("Playing bob\nYou lose\n", 0), ("Playing ann\nYou win\n", 0))
     assert "password" in cat[0] and cat[1] == 1
+    for port in "0", "port", server.port + 65536:
+        assert play(PASSWORD, "dan", "rock", port=port).communicate(timeout=PATIENCE)[0].startswith("Usage")
