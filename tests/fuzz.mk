@@ -23,7 +23,7 @@ FUZZ_LIBS = tests/fuzz/libtargets.a libctl.a
 
 if WITH_REDIS
 tests_fuzz_libtargets_a_CPPFLAGS += -DWITH_REDIS
-tests_fuzz_libtargets_a_SOURCES += tests/fuzz/cluster.c
+tests_fuzz_libtargets_a_SOURCES += tests/fuzz/cluster.c tests/fuzz/redis.c
 endif
 
 if WITH_ARENA

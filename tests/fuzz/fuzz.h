@@ -22,8 +22,8 @@ struct fuzz_target {
 /* targets.c. The table ends with a zeroed entry. */
 extern const struct fuzz_target targets[];
 fuzz_function fuzz_wire, fuzz_tickets, fuzz_settings, fuzz_files, fuzz_replays, fuzz_players,
-    fuzz_datagrams, fuzz_cluster, fuzz_admin, fuzz_library, fuzz_ctl, fuzz_client_options,
-    fuzz_arena_maps, fuzz_arena_messages;
+    fuzz_datagrams, fuzz_cluster, fuzz_redis, fuzz_admin, fuzz_library, fuzz_ctl,
+    fuzz_client_options, fuzz_arena_maps, fuzz_arena_messages;
 
 /* Taking the input apart */
 

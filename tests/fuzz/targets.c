@@ -14,6 +14,7 @@ const struct fuzz_target targets[] = {
     {"client_options", fuzz_client_options},
 #ifdef WITH_REDIS
     {"cluster", fuzz_cluster},
+    {"redis", fuzz_redis},
 #endif
 #ifdef WITH_ARENA
     {"arena_maps", fuzz_arena_maps},
