@@ -1,7 +1,6 @@
 #include "daemon/server.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -52,11 +51,9 @@ static void summarize(struct server *server)
     log_summarize();
 }
 
-/* By itself the C library returns only the top of its heap, so the process would keep its peak. */
-static void on_housekeeping(evutil_socket_t fd UNUSED, short what UNUSED, void *server)
+static void on_summary_due(evutil_socket_t fd UNUSED, short what UNUSED, void *server)
 {
     summarize(server);
-    malloc_trim(0);
 }
 
 /* It comes from the loop, so it stops when the loop hangs. */
@@ -83,7 +80,7 @@ static bool start_loop(struct server *server, struct error *error)
     static const int handled[ARRAY_SIZE(server->signals)] = {SIGTERM, SIGINT, SIGHUP};
     struct event_base *loop = server->parts.loop = loop_new();
     bool ok = loop && (server->parts.net = net_new(loop)) &&
-              (server->housekeeping = event_new(loop, -1, EV_PERSIST, on_housekeeping, server)) &&
+              (server->summary = event_new(loop, -1, EV_PERSIST, on_summary_due, server)) &&
               (server->watchdog = event_new(loop, -1, EV_PERSIST, on_watchdog, &server->notify));
 
     for (size_t i = 0; ok && i < ARRAY_SIZE(handled); i++) {
@@ -92,7 +89,7 @@ static bool start_loop(struct server *server, struct error *error)
     }
     if (!ok)
         return fail_errno(error, "cannot set up the event loop");
-    timer_after(server->housekeeping, LOG_SUMMARY_MS);
+    timer_after(server->summary, LOG_SUMMARY_MS);
     if (server->notify.watchdog_ms > 0)
         timer_after(server->watchdog, server->notify.watchdog_ms);
     return true;
@@ -295,7 +292,7 @@ void server_stop(struct server *server)
     recorder_free(server->parts.recorder);
     disk_free(server->parts.disk);
     policy_clear(&server->policy);
-    event_discard(server->housekeeping);
+    event_discard(server->summary);
     event_discard(server->watchdog);
     for (size_t i = 0; i < ARRAY_SIZE(server->signals); i++)
         event_discard(server->signals[i]);

@@ -24,7 +24,7 @@ struct server {
     struct cluster *cluster; /* NULL on a single node */
     struct http *http;       /* NULL while that port is off */
     struct event *signals[3];
-    struct event *housekeeping;
+    struct event *summary;
     struct event *watchdog;
     uint32_t signalled_reloads;   /* SIGHUPs that no reload has answered yet */
     struct relay_totals reported; /* as of the last summary in the log */
