@@ -149,8 +149,7 @@ static enum outcome on_chat(struct connection *connection, const struct packet *
 
 static enum outcome on_absence(struct connection *connection, const struct packet *packet)
 {
-    connection->session->bridge->away = packet->type == PACKET_OPPONENT_AWAY;
-    session_tell_absence(connection->session, connection->session->bridge->away);
+    session_tell_absence(connection->session, packet->type == PACKET_OPPONENT_AWAY);
     return HANDLED;
 }
 

@@ -147,6 +147,7 @@ enum refusal connection_redirect(struct connection *connection, const struct pac
                                  uint8_t slot)
 {
     const struct node *node = hub_other_node(connection->hub, slot);
+    const struct origin *origin = connection->source.origin;
     struct pass pass = {.purpose = PASS_TO_RESUME,
                         .peer = connection->source.peer,
                         .token = login->login.secret,
@@ -154,10 +155,15 @@ enum refusal connection_redirect(struct connection *connection, const struct pac
 
     if (!node)
         return REFUSED_NO_SESSION;
-    if ((login->login.capabilities & CAN_MOVE) && port_for(connection, node) != 0)
+    if ((login->login.capabilities & CAN_MOVE) && port_for(connection, node) != 0) {
         send_move(connection, node, login->login.secret);
-    else
-        connection_drop(connection,
-                        splice_start(connection, node, &pass) ? REASON_MOVED : REASON_NODE_LOST);
+        return NOT_REFUSED;
+    }
+    if (origin && rate_wait_ms(origin->guesses, guess_limit(connection->hub), clock_ms()) > 0) {
+        hub_count_limit(connection->hub, LIMIT_WRONG_PASSWORDS);
+        return REFUSED_TOO_OFTEN;
+    }
+    connection_drop(connection,
+                    splice_start(connection, node, &pass) ? REASON_MOVED : REASON_NODE_LOST);
     return NOT_REFUSED;
 }

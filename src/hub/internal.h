@@ -12,7 +12,8 @@
  *
  * CONGESTED  The player hears no news, and the opponent is slowed: we stop reading it or, if it can
  *            resume, only hold back our Acks, because its own must still be read.
- * OVERRUN    Even that opponent is no longer read. One that keeps to its window never causes this.
+ * OVERRUN    Even that opponent is no longer read, and word of its absences waits. One that keeps
+ *            to its window never causes this.
  * FLOODED    The player's own requests wait.
  */
 #define CONGESTED_BYTES (256 * KIB)
@@ -86,7 +87,6 @@ struct resume_token {
 struct bridge {
     struct event *pulse;
     uint16_t protocol; /* the player's */
-    bool away;
 
     /* Only at the guest's node, which carries the match for the host's */
     bool to_host;
@@ -144,6 +144,8 @@ struct match {
     struct session *sessions[SIDES]; /* NULL once gone */
     struct table *table;
     uint64_t action_ms; /* when the action started; 0 before that */
+    bool away[SIDES];
+    bool known_to_be_away[SIDES]; /* by the opponent */
     struct seat_claim claims[SIDES];
     bool carried; /* for another node, which keeps the record */
     bool sealed;
@@ -259,6 +261,12 @@ enum outcome request_answer_proposal(struct connection *connection, const struct
 /* login.c */
 request_handler login_request;
 
+/* For the wrong passwords, tickets and tokens of one address. */
+static inline struct rate_limit guess_limit(const struct hub *hub)
+{
+    return per_minute(hub->settings.guesses_per_minute);
+}
+
 /* Admits the session, or discards it because another node has its name. */
 void login_conclude(struct session *session, bool has_name);
 
@@ -371,6 +379,9 @@ void session_release_place(struct session *session);
 
 /* To the opponent, the record and the replay. */
 void session_tell_absence(struct session *session, bool away);
+
+/* Tells the player if its opponent has gone or come back since it last heard. */
+void session_tell_of_opponent(struct session *session);
 
 /* Fails with REFUSED_NO_SESSION if `received` is impossible. */
 enum refusal session_take_back(struct session *session, struct connection *connection,

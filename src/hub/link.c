@@ -28,7 +28,7 @@ struct player_link link_of(const struct session *session)
     struct player_link link = session->match->record.links[session->side];
 
     link.protocol = session_players_protocol(session);
-    link.away = !session->connection || (session->bridge && session->bridge->away);
+    link.away = session->match->away[session->side];
 
     /* Behind a proxy, TCP knows only the way to the proxy. */
     if (session->protocol == PROTOCOL_0 && session->connection && session->door != DOOR_PROXY)

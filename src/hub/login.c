@@ -190,7 +190,7 @@ enum outcome login_request(struct connection *connection, const struct packet *p
     const struct cluster_view *cluster = connection->hub->uplink.view;
     bool guessing = !connection->session && packet->login.kind != LOGIN_TO_RESUME;
     struct origin *origin = guessing ? connection->source.origin : NULL;
-    struct rate_limit guesses = per_minute(connection->hub->settings.guesses_per_minute);
+    struct rate_limit guesses = guess_limit(connection->hub);
 
     if (cluster && cluster->joining)
         return connection_retry_in(connection, JOINING_RETRY_MS);

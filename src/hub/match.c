@@ -64,8 +64,7 @@ static void begin_in_protocol_2(struct session *session, struct bytes opponent,
         packet.match_began.map_size = (uint32_t)resource_size(map->file);
     }
     session_send(session, &packet);
-    if (!session_opponent(session)->connection)
-        session_reply(session, PACKET_OPPONENT_AWAY);
+    session_tell_of_opponent(session);
 }
 
 void match_begin(struct hub *hub, const struct lobby_event *event)

@@ -103,15 +103,30 @@ static void count_drop(struct session *session)
         session->match->record.links[session->side].drops++;
 }
 
+void session_tell_of_opponent(struct session *session)
+{
+    struct match *match = session->match;
+    enum side side = other_side(session->side);
+
+    if (!match || match->known_to_be_away[side] == match->away[side] ||
+        session->protocol != PROTOCOL_2 || session_backlog(session) >= OVERRUN_BYTES)
+        return;
+    match->known_to_be_away[side] = match->away[side];
+    session_reply(session, match->away[side] ? PACKET_OPPONENT_AWAY : PACKET_OPPONENT_BACK);
+}
+
 void session_tell_absence(struct session *session, bool away)
 {
     struct session *opponent = session_opponent(session);
 
+    if (!session->match)
+        return;
+    session->match->away[session->side] = away;
     if (away)
         count_drop(session);
     session_add_to_replay(session, away ? ENTRY_AWAY : ENTRY_BACK, bytes_of(""));
-    if (opponent && opponent->protocol == PROTOCOL_2)
-        session_reply(opponent, away ? PACKET_OPPONENT_AWAY : PACKET_OPPONENT_BACK);
+    if (opponent)
+        session_tell_of_opponent(opponent);
 }
 
 void session_keep_place(struct session *session)

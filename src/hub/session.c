@@ -209,6 +209,7 @@ void session_on_progress(struct session *session)
 {
     struct session *opponent = session_opponent(session);
 
+    session_tell_of_opponent(session);
     if (opponent && session_backlog(session) < CONGESTED_BYTES)
         session_wake(opponent);
     lobby_set_backed_up(hub_lobby(session->hub), session->player, is_backed_up(session));

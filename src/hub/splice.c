@@ -8,6 +8,7 @@ struct splice {
     struct hub *hub;
     handle self;
     struct event *timer;
+    struct origin *guesser; /* the player's address, until the other node has taken the token */
     struct end {
         struct splice *splice;
         struct end *other;
@@ -15,8 +16,11 @@ struct splice {
     } player, node;
 };
 
+/* A token that leads nowhere has cost a local port, so it counts as a wrong password does. */
 static void splice_free(struct splice *splice)
 {
+    if (splice->guesser)
+        rate_spend(&splice->guesser->guesses, guess_limit(splice->hub), clock_ms());
     if (splice->player.stream)
         stream_close(splice->player.stream);
     if (splice->node.stream)
@@ -33,6 +37,15 @@ static void expect_node(struct splice *splice)
     timer_after(splice->timer, splice->hub->settings.idle_timeout_ms);
 }
 
+static void hear_node(struct splice *splice, struct bytes input)
+{
+    struct frame frame;
+
+    if (frame_parse(input, &frame) != FRAME_NO_HEADER && frame.type == PACKET_WELCOME)
+        splice->guesser = NULL;
+    expect_node(splice);
+}
+
 static size_t on_input(void *owner, struct bytes input)
 {
     struct end *end = owner;
@@ -42,7 +55,7 @@ static size_t on_input(void *owner, struct bytes input)
         return 0;
     }
     if (end == &end->splice->node)
-        expect_node(end->splice);
+        hear_node(end->splice, input);
     stream_write(end->other->stream, input);
     return input.size;
 }
@@ -81,6 +94,7 @@ bool splice_start(struct connection *connection, const struct node *node, struct
         splice_free(splice);
         return false;
     }
+    splice->guesser = connection->source.origin; /* which the stream holds */
     splice->player.stream = connection->stream;
     connection->stream = NULL;
     stream_hand_over(splice->player.stream, &handlers, &splice->player);

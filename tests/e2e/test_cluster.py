@@ -14,7 +14,8 @@ from support.cluster import (
 )
 from support.hooks import heard, lua, needs_lua, start_with
 from support.protocol2 import (
-    BY_PASSWORD, BY_TICKET, LOBBY, ONE_SCENARIO, OPERATOR, OPPONENT, MOVE, RESUME, TICKET_KEY, E, P, Why, ticket,
+    BY_PASSWORD, BY_TICKET, BY_TOKEN, LOBBY, ONE_SCENARIO, OPERATOR, OPPONENT, MOVE, RESUME, TICKET_KEY, E, P, Why,
+    ticket,
 )
 
 HILL = random.Random(1).randbytes(2 * PART + 5)
@@ -422,6 +423,25 @@ def test_a_guest_resumes_at_any_node(cluster, kind):
         assert bob.expect(P.Data).content == b"meanwhile %d" % number
         assert_play(ann, bob)
     assert bob.knock(HOST, c.port, bytes(len(bob.welcome.token))).code == E.NoSession
+
+
+def test_made_up_tokens_do_not_keep_a_node_dialling_another(cluster):
+    a, b = cluster.start(2, "--max-wrong-passwords", 2)
+    ann = b.enter(FIXED, "ann")
+
+    def knock(token):
+        with contextlib.closing(a.connect2(source="127.0.0.9")) as player:
+            reply = player.ask(P.Login, 2, "", token, 0, BY_TOKEN, ann.received, 0, 0)
+        eventually(lambda: b.ask("status")["activePlayers"] == 0)
+        return reply
+
+    assert [knock(ann.welcome.token).kind for _ in range(4)] == [P.Welcome] * 4
+    forged = ann.welcome.token[:9] + bytes(23)
+    assert [knock(forged).code for _ in range(2)] == [E.NoSession] * 2
+    dialled = b.ask("status")["totalConnectedPlayers"]
+    assert knock(forged).code == E.TooMany
+    assert b.ask("status")["totalConnectedPlayers"] == dialled
+    assert a.counted("limitsHit") == {"wrong_passwords": 1}
 
 
 def test_a_move_token_admits_nobody_once_it_is_altered(cluster):

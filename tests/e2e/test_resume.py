@@ -130,6 +130,22 @@ def test_a_sender_who_keeps_to_no_window_is_not_read(server, log_in):
         assert bob.expect(P.Data).content == u32(number) + BULK
 
 
+def test_one_who_is_far_behind_hears_only_how_its_opponents_comings_and_goings_ended(server):
+    ann, bob = server.start().match2()
+    server.drop(bob)
+    for _ in range(14):  # The last of them takes it past 768 KiB.
+        ann.send(P.Data, BULK)
+    ann.sync()
+    for _ in range(5):
+        server.drop(ann)
+        assert ann.resume() is None
+    server.drop(ann)
+    assert bob.resume() is None
+    assert [bob.reply().kind for _ in range(15)] == [P.Data] * 14 + [P.OpponentAway]
+    assert ann.resume() is None
+    assert kinds(bob) == [P.OpponentBack]
+
+
 def test_a_client_that_reads_and_never_acknowledges_is_dropped(server):
     ann = server.start(*UNHURRIED, "--stall-timeout", "300ms").player2("ann")
     ann.acks = False
