@@ -6,6 +6,7 @@ manual = docs contrib/haproxy contrib/stunnel
 
 # The unit and the man pages are written with the Debian package's paths.
 RELOCATE = sed -e 's|/usr/bin/imperium-|$(bindir)/imperium-|g' \
+	-e 's|/usr/share/imperium-server|$(pkgdatadir)|g' \
 	-e 's|/usr/share/doc/imperium-server|$(docdir)|g' \
 	-e 's|/etc/imperium-server\.conf|$(configfile)|g'
 
