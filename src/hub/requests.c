@@ -131,5 +131,7 @@ enum outcome request_handle(struct connection *connection, const struct frame *f
     if (wait_ms > 0)
         return connection_slow_down(
             connection, request->cost == DOWNLOAD ? LIMIT_DOWNLOADS : LIMIT_REQUESTS, wait_ms);
+    if (request->cost == LOBBY_REQUEST)
+        stream_yield(connection->stream); /* it can cost a packet for each player */
     return request->handle(connection, &packet);
 }

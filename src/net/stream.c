@@ -49,6 +49,7 @@ struct stream {
     bool blocked; /* the socket is full */
     bool paused;
     bool patient;     /* a peer that does not read has not stalled */
+    bool has_yielded; /* in this turn */
     bool backlog;     /* the input may hold whole messages */
     bool in_line_now; /* in net->line */
 };
@@ -128,16 +129,20 @@ static size_t deliver(struct stream *stream, struct bytes input)
 {
     size_t taken = 0;
 
-    for (int turn = 0; turn < MESSAGES_PER_TURN; turn++) {
-        if (taken == input.size || stream->phase != PHASE_OPEN || stream->paused)
-            return taken;
+    stream->has_yielded = false;
+    for (int turn = 0; taken < input.size && stream->phase == PHASE_OPEN && !stream->paused;
+         turn++) {
+        if (turn == MESSAGES_PER_TURN || stream->has_yielded) {
+            stream->backlog = true;
+            join_line(stream);
+            break;
+        }
+
         size_t size = stream->handlers->on_input(stream->owner, bytes_after(input, taken));
         if (size == 0)
-            return taken;
+            break;
         taken += size;
     }
-    stream->backlog = true;
-    join_line(stream);
     return taken;
 }
 
@@ -398,6 +403,11 @@ void stream_close(struct stream *stream)
     stream->phase = PHASE_FLUSHING;
     stream->deadline_ms = clock_ms() + stream->net->stall_timeout_ms;
     join_line(stream);
+}
+
+void stream_yield(struct stream *stream)
+{
+    stream->has_yielded = true;
 }
 
 void stream_pause(struct stream *stream)

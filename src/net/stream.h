@@ -67,6 +67,9 @@ void stream_close(struct stream *stream);
 /* Drops the output, and ends the stream on the next turn of the loop. */
 void stream_abandon(struct stream *stream, enum reason reason);
 
+/* From on_input, after a costly message: the next one waits until other streams have had a turn. */
+void stream_yield(struct stream *stream);
+
 void stream_pause(struct stream *stream);
 void stream_resume(struct stream *stream);
 bool stream_is_paused(const struct stream *stream);

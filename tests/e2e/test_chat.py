@@ -22,6 +22,17 @@ def test_each_channel_reaches_its_audience(server):
     old.sync()  # It fails on any packet that protocol 0 lacks.
 
 
+def test_players_take_turns_at_the_lobby_however_much_each_sends(server):
+    server.start()
+    ann, bob, cat = map(server.player2, ("ann", "bob", "cat"))
+    with server.process.paused():
+        for sender in ann, bob:
+            for _ in range(10):
+                sender.send(P.Chat, LOBBY, "hi")
+    senders = [cat.expect(P.ChatMessage).sender for _ in range(20)]
+    assert senders[:10].count("ann") == 5
+
+
 def test_refusals(server):
     ann, _ = server.start().match2(guest=server.player("old"))
     for text in "", "   ", "a\nb", "\x1b[2J", "a\0", "\x9b", b"\xff", "x" * 301:
