@@ -10,9 +10,10 @@ import subprocess
 
 import pytest
 
-from support import BUILD, HOST, PASSWORD, PATIENCE, Certificate, T, eventually
+from support import BUILD, HOST, PASSWORD, PATIENCE, Certificate, Process, T, eventually
 from support.client import BROKEN_OFF, FAILED, LOGIN_REFUSED, NOT_FOUND, UNREACHABLE, USAGE, Clients
 from support.hooks import needs_lua, start_with
+from support.protocol2 import P
 
 NO_PASSWORD = {"IMPERIUM_PASSWORD": ""}
 
@@ -392,3 +393,20 @@ def test_doctor_needs_two_tickets_where_there_is_no_password(ticket_server, clie
     findings = client(*first).exits(FAILED).findings()
     assert findings["Login"] == ("ok", "as ann") and "--second-ticket-file" in findings["Test match"][1]
     assert client(*first, "--second-ticket-file", mint(ticket_server, "bob")).exits().findings()["UDP"][0] == "ok"
+
+
+def test_a_server_that_stops_once_the_opponent_has_left_is_no_failure(server, client):
+    bob = server.start().player2("bob")
+    ann = client("--name", "ann", "play", "--stay", "--join", bob.announce(), stdin=subprocess.DEVNULL)
+    bob.take_seat(), ann.says("Playing bob")
+    with Process(ann.process.pid).paused():
+        server.order("drain")
+        bob.send(P.Leave)
+        assert server.wait() == 0
+    assert "bob left" in ann.exits().said() and "stopping" not in ann.said()
+
+
+def test_output_that_cannot_be_written_is_a_failure_with_its_cause(server, client):
+    server.start()
+    with open("/dev/full", "w") as full:
+        assert "cannot write the output: No space left" in client("doctor", stdout=full).exits(FAILED).said()

@@ -57,7 +57,7 @@ static void report(struct doctor *doctor, enum verdict verdict, const char *chec
     vsnprintf(finding.text, sizeof finding.text, format, values);
     va_end(values);
     screen_print("%-4s  %-11s  %s", words[verdict], check, finding.text);
-    fflush(stdout);
+    screen_flush();
     if (verdict == FAILED)
         doctor->status = STATUS_FAILED;
 }

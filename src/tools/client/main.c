@@ -31,7 +31,7 @@ static void print_help(void)
     putchar('\n');
     arguments_print_options(stdout);
     puts("\nExit status: 0 done, 1 failed, 2 bad usage, 3 server unreachable, 4 login refused,\n"
-         "5 no such game or resource, 6 the session or the match broke off.");
+         "5 no such game or resource, or the game is full, 6 the session or the match broke off.");
 }
 
 static bool check_operands(const struct command *command, char *const *operands,
@@ -102,8 +102,10 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
 
     enum status status = obey(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        perror("imperium-client: cannot write the output");
+    int cause = screen_flush();
+
+    if (cause != 0) {
+        screen_complain("cannot write the output: %s", strerror(cause));
         status = STATUS_FAILED;
     }
     signals_pass_on();

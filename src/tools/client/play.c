@@ -283,11 +283,16 @@ static bool send_line(struct play *play, struct bytes line)
  * Logging out has a time limit, which a slow opponent or a long outage would outlast. So a script's
  * input is confirmed first, while a person, who can see what happens, leaves at once.
  */
-static bool may_leave(const struct play *play)
+static void leave_if_done(struct play *play)
 {
-    return play->input.ended && play->input.pending.size == 0 && !has(play, FLAG_STAY) &&
-           pause_left(play, DATAGRAM_LINGER_MS) == 0 &&
-           (imperium_get(play->session.client, IMPERIUM_GET_UNCONFIRMED) <= 0 || is_typed(play));
+    bool unconfirmed = imperium_get(play->session.client, IMPERIUM_GET_UNCONFIRMED) > 0;
+
+    if (play->session.closing || !play->input.ended || play->input.pending.size > 0 ||
+        has(play, FLAG_STAY) || pause_left(play, DATAGRAM_LINGER_MS) > 0 ||
+        (unconfirmed && !is_typed(play)))
+        return;
+    play->session.owes_input = unconfirmed;
+    session_leave(&play->session);
 }
 
 static void send_input(struct play *play)
@@ -296,8 +301,7 @@ static void send_input(struct play *play)
 
     while (can_send(play) && (line = input_line(&play->input)).size > 0 && send_line(play, line))
         buffer_consume(&play->input.pending, line.size);
-    if (may_leave(play))
-        session_leave(&play->session);
+    leave_if_done(play);
 }
 
 static bool is_playing_back(const struct play *play)

@@ -15,7 +15,7 @@ static bool print_entries(struct replay_reader *reader, bool (*print)(const stru
     for (; result == READ_ENTRY; result = replay_reader_next(reader, &entry, error))
         if (!print(&entry))
             return fail(error, "out of memory");
-    fflush(stdout); /* before whatever is said of it */
+    screen_flush(); /* before whatever is said of it */
     if (result == READ_ALL && !reader->has_ended)
         screen_note("The replay stops at byte %" PRIu64
                     ": it was cut short, or the match is still being played.",

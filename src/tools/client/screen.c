@@ -1,5 +1,6 @@
 #include "tools/client/screen.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
@@ -123,4 +124,13 @@ void screen_flash(const char *ascii)
 void screen_set_quiet(bool quiet)
 {
     is_quiet = quiet;
+}
+
+int screen_flush(void)
+{
+    static int cause;
+
+    if ((fflush(stdout) != 0 || ferror(stdout)) && cause == 0)
+        cause = errno != 0 ? errno : EIO;
+    return cause;
 }

@@ -18,3 +18,6 @@ void screen_note(const char *format, ...) PRINTF_LIKE(1); /* unless quiet */
 void screen_flash(const char *ascii);
 
 void screen_set_quiet(bool quiet);
+
+/* Writes out standard output. Returns the cause of its first failure so far, or 0. */
+int screen_flush(void);

@@ -96,7 +96,8 @@ void session_fail(struct session *session, enum status status, const char *forma
 static void on_closed(struct session *session, const struct imperium_event *event)
 {
     session->closed = true;
-    if (event->error == IMPERIUM_OK)
+    if (event->error == IMPERIUM_OK ||
+        (session->logged_in && session->closing && !session->owes_input))
         return;
     if (session->logged_in) {
         session_fail(session, STATUS_BROKEN_OFF, "the session ended: %s", diagnosis_text(event));

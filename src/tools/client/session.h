@@ -10,6 +10,7 @@ struct session {
     enum status status; /* of the first failure */
     bool logged_in;
     bool closing;
+    bool owes_input; /* it is closing, and the server has yet to confirm some */
     bool closed;
 };
 
@@ -30,7 +31,7 @@ const struct imperium_event *session_next(struct session *session);
 void session_fail(struct session *session, enum status status, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* Starts to log out, unless that has begun. */
+/* Starts to log out, unless that has begun. Unless it owes input, any end is then a good one. */
 void session_leave(struct session *session);
 
 /* Logs out, frees the client, and returns the exit status. */

@@ -65,7 +65,7 @@ void arguments_print_help(FILE *out)
           "log-level [LEVEL], say TEXT, record GAME, ticket NAME.\n"
           "'imperium-ctl help' lists all that the server knows.\n\n"
           "Exit status: 0 done, 1 failed, 2 bad usage, 3 server unreachable,\n"
-          "4 token missing or wrong, 5 no such player or ban.\n",
+          "4 token missing or wrong, 5 no such player, ban or running game.\n",
           out);
 }
 
