@@ -112,7 +112,9 @@ def test_a_crowd_of_runaway_handlers_holds_up_no_game(server):
 
 
 def test_a_result_that_is_slow_to_walk_is_refused(server):
+    (server.dir / "hooks").mkdir()
     server.start("-c", server.configure("hook-timeout = 10"))
+    (server.dir / "hooks").rmdir()  # So that the reload keeps the variables.
     lua(server, "hollow = {} for i = 1, 2^19 do hollow[i] = true end for i = 1, 2^19 do hollow[i] = nil end")
     lua(server, "many = {} for i = 1, 2^17 do many[i] = hollow end collectgarbage()")
     server.configure("hook-timeout = 20ms")
