@@ -143,18 +143,28 @@ bool session_evacuate(struct session *session)
 
 /* Resuming at the wrong node */
 
+/*
+ * Only a session's own node can say that it is over, which makes a player give up. One that is not
+ * heard from may be playing on without Redis, so its last address is tried.
+ */
 enum refusal connection_redirect(struct connection *connection, const struct packet *login,
                                  uint8_t slot)
 {
-    const struct node *node = hub_other_node(connection->hub, slot);
+    const struct cluster_view *view = connection->hub->uplink.view;
     const struct origin *origin = connection->source.origin;
     struct pass pass = {.purpose = PASS_TO_RESUME,
                         .peer = connection->source.peer,
                         .token = login->login.secret,
                         .sent = login->login.received};
 
-    if (!node)
+    if (!view || slot >= CLUSTER_SLOTS || slot == view->self)
         return REFUSED_NO_SESSION;
+
+    const struct node *node = &view->nodes[slot];
+    if (!node->host[0]) {
+        connection_drop(connection, REASON_NODE_LOST);
+        return NOT_REFUSED;
+    }
     if ((login->login.capabilities & CAN_MOVE) && port_for(connection, node) != 0) {
         send_move(connection, node, login->login.secret);
         return NOT_REFUSED;

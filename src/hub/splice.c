@@ -9,6 +9,7 @@ struct splice {
     handle self;
     struct event *timer;
     struct origin *guesser; /* the player's address, until the other node has taken the token */
+    bool in_doubt; /* the pass may be for an earlier run of that node, and is not yet answered */
     struct end {
         struct splice *splice;
         struct end *other;
@@ -37,13 +38,17 @@ static void expect_node(struct splice *splice)
     timer_after(splice->timer, splice->hub->settings.idle_timeout_ms);
 }
 
-static void hear_node(struct splice *splice, struct bytes input)
+/* False for a refusal that may be of our pass, and would make the player give up a live session. */
+static bool hear_node(struct splice *splice, struct bytes input)
 {
     struct frame frame;
 
-    if (frame_parse(input, &frame) != FRAME_NO_HEADER && frame.type == PACKET_WELCOME)
+    if (frame_parse(input, &frame) != FRAME_NO_HEADER && frame.type == PACKET_WELCOME) {
         splice->guesser = NULL;
+        splice->in_doubt = false;
+    }
     expect_node(splice);
+    return !splice->in_doubt;
 }
 
 static size_t on_input(void *owner, struct bytes input)
@@ -54,8 +59,10 @@ static size_t on_input(void *owner, struct bytes input)
         stream_pause(end->stream);
         return 0;
     }
-    if (end == &end->splice->node)
-        hear_node(end->splice, input);
+    if (end == &end->splice->node && !hear_node(end->splice, input)) {
+        splice_free(end->splice);
+        return 0;
+    }
     stream_write(end->other->stream, input);
     return input.size;
 }
@@ -86,6 +93,7 @@ bool splice_start(struct connection *connection, const struct node *node, struct
     *splice = (struct splice){.hub = hub,
                               .self = handle_add(&hub->splices, splice),
                               .timer = evtimer_new(hub->parts.loop, on_silence, &splice->node),
+                              .in_doubt = !node->alive || hub->uplink.view->degraded,
                               .player = {splice, &splice->node, NULL},
                               .node = {splice, &splice->player, NULL}};
     if (splice->self != NO_HANDLE && splice->timer)

@@ -9,6 +9,7 @@ from support import HOST, T, eventually, frame
 from support.client import Clients
 from support.cluster import FIXED, MOVING, ask_to_join, assert_play, bind, finish, hears, pair, sees, take_seat
 from support.protocol2 import BY_TICKET, BY_TOKEN, MOVE, RESUME, TICKET_KEY, E, P, ticket
+from support.redis import Redis
 
 TRAVELLER, RESIDENT = "bob", "ann"  # Of two searchers with these names, the first goes to the second's node.
 
@@ -150,3 +151,32 @@ def test_a_ticket_login_wins_over_a_move(cluster, scratch):
     assert bob.knock(move.address, move.port, move.token).code == E.NameTaken
     assert bob.knock(HOST, a.port, bob.welcome.token).code == E.NoSession
     hears(again, lambda: again.count == 2)
+
+
+def is_put_off(player, node):
+    """Whether a node closes a resuming player's connection with no answer, which leaves it free to try again."""
+    knock = node.connect2()
+    knock.send(P.Login, 2, "", player.welcome.token, player.welcome.capabilities, BY_TOKEN, player.received, 0, 0)
+    return knock.until_closed() == []
+
+
+def test_a_node_that_has_not_met_the_others_does_not_disown_their_sessions(cluster):
+    a, b = cluster.start(2)
+    ann = a.enter(MOVING, "ann")
+    b.stop()
+    with a.process.paused():
+        assert is_put_off(ann, b.start())
+    cluster.settle()
+    assert ann.follow(ann.knock(HOST, b.port, ann.welcome.token)).port == a.port
+
+
+def test_the_sessions_of_a_node_without_redis_are_not_disowned(cluster):
+    a, b = cluster.start(2)
+    a.stop()
+    cluster.settle()
+    cluster.url = cluster.service(Redis, "down").url
+    ann, bob = a.start().enter(MOVING, "ann"), a.enter(FIXED, "bob")
+    move = ann.knock(HOST, b.port, ann.welcome.token)
+    assert move.kind == P.Move and ann.follow(move).port == a.port
+    assert is_put_off(bob, b)  # The key for passes is new with each start.
+    assert bob.resume() is None
