@@ -85,7 +85,7 @@ static enum refusal move_in(struct connection *connection, const struct pass *pa
      * elsewhere since, and the counts of its session here are out of date.
      */
     bool is_own = here && CRYPTO_memcmp(here->secret, old.secret, sizeof old.secret) == 0;
-    if (is_own && here->pass_expiry == pass->expires_ms && here->admitted && !here->sent_on)
+    if (is_own && here->pass_expiry == pass->expires_ms && here->admitted)
         return session_take_back(here, connection, received);
     if (received != pass->sent)
         return REFUSED_NO_SESSION;

@@ -139,6 +139,19 @@ def test_a_move_can_be_followed_twice(cluster):
     assert_play(*bind(ann, bob))
 
 
+def test_a_move_can_be_followed_again_after_a_drain_has_sent_the_player_on(cluster):
+    a, b = cluster.start(2)
+    lasting, bob, deaf = b.match2(b.player2("cat"), b.player2("dan")), a.enter(MOVING, "bob"), b.connect2()
+    ask_to_join(bob, sees(bob, b.player2("ann").announce()))
+    move = bob.expect(P.Move)
+    assert deaf.ask(P.Login, 2, "", move.token, RESUME | MOVE, BY_TOKEN, bob.received, 0, 0).kind == P.Welcome
+    b.order("drain")
+    deaf.expect(P.Move)
+    bob.follow(move)
+    assert bob.follow().port == a.port
+    assert_play(*lasting)
+
+
 def test_a_ticket_login_wins_over_a_move(cluster, scratch):
     key = scratch / "ticket.key"
     key.write_text(TICKET_KEY)
