@@ -35,7 +35,6 @@ static struct match *match_new(struct hub *hub, struct session *const sessions[S
     *match = (struct match){.hub = hub,
                             .self = handle_add(&hub->matches, match),
                             .sessions = {sessions[HOST], sessions[GUEST]},
-                            .away = {!sessions[HOST]->connection, !sessions[GUEST]->connection},
                             .claims = {claim_for(sessions[HOST]), claim_for(sessions[GUEST])},
                             .carried = is_elsewhere(sessions[HOST]),
                             .sealed = sessions[HOST]->capabilities & sessions[GUEST]->capabilities &
@@ -49,6 +48,7 @@ static struct match *match_new(struct hub *hub, struct session *const sessions[S
     for (enum side side = HOST; side < SIDES; side++) {
         sessions[side]->match = match;
         sessions[side]->side = side;
+        match->away[side] = !sessions[side]->connection;
     }
     return match;
 }

@@ -41,8 +41,8 @@ static void add_string(struct buffer *out, struct bytes text)
 }
 
 /* Takes a kind as in Redis's protocol, a byte for the size, and then that many bytes or replies. */
-static void add_reply(struct buffer *out, struct reader *input,
-                      int depth) /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
+static void add_reply(struct buffer *out, struct reader *input, int depth)
 {
     uint8_t kind = (uint8_t)read_number(input, 1);
     size_t size = (size_t)read_number(input, 1);
