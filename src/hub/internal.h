@@ -34,6 +34,7 @@ struct hub {
     struct event *lobby_timer;
     uint64_t lobby_timer_ms;
     struct event *drain_timer;
+    uint64_t drain_ends_ms;
     struct origins origins;
     struct maps maps;
     struct uplink uplink;                  /* zeroed on a single node */
@@ -64,6 +65,7 @@ struct connection {
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t retry_ms; /* when to try a waiting packet again, or NEVER */
+    uint64_t ended_at; /* the stream's position after the end of the latest match */
     struct reprieve reprieve;
     struct rate request_rate;
     struct rate download_rate;

@@ -159,6 +159,7 @@ static void release(struct session *session)
     record->links[session->side] = link_of(session);
     if (session->connection) {
         session->connection->heard_ms = match_heard_ms(session);
+        session->connection->ended_at = stream_position(session->connection->stream);
         /* Or a slow reader could keep a descriptor for the map of each match that it has left. */
         downloads_release_waiting(&session->connection->downloads);
     }

@@ -359,7 +359,7 @@ def test_the_last_data_waits_on_the_bridge_for_a_player_who_is_away(cluster, dra
     while ann.has_room():
         ann.send(P.Data, move), ann.sync()
         count += 1
-    ann.send(P.Leave), ann.ending()
+    ann.send(P.Leave), ann.ending(), ann.ack()
     held = Stopwatch()
     eventually(lambda: b.listed("bob")["away"] and held.reached(1.7), 0.1)
     assert bob.resume() is None

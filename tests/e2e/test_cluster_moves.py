@@ -5,7 +5,9 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from support import HOST, T, eventually, frame
+import pytest
+
+from support import HOST, Stopwatch, T, eventually, frame
 from support.client import Clients
 from support.cluster import FIXED, MOVING, ask_to_join, assert_play, bind, finish, hears, pair, sees, take_seat
 from support.protocol2 import BY_TICKET, BY_TOKEN, MOVE, RESUME, TICKET_KEY, E, P, ticket
@@ -48,6 +50,55 @@ def test_a_player_whose_match_ends_in_a_drain_plays_on_elsewhere(cluster):
     assert cat.follow().port == b.port
     assert cat.expect(P.AnnounceOk).game % 32 == b.slot()
     assert_play(*lasting)
+
+
+def outlasts(node, seconds):
+    """Asserts that a node goes on draining for that long."""
+    held = Stopwatch()
+    eventually(lambda: node.ask("status")["draining"] and held.reached(seconds), 0.05)
+
+
+@pytest.mark.parametrize("kind", [FIXED, MOVING])
+def test_a_drain_waits_until_a_player_who_is_away_has_the_last_data(cluster, kind):
+    a, _ = cluster.start(2)
+    ann, bob = pair(a.enter(kind, "ann"), a.player("bob"))
+    a.drop(ann), a.order("drain")
+    bob.send(T.Data, b"I resign"), bob.send(T.Leave), bob.expect(T.GameEnded)
+    outlasts(a, 0.2)
+    assert ann.resume() is None
+    assert ann.expect(P.Data).content == b"I resign"
+    ann.ending(), ann.ack()
+    assert a.wait() == 0
+
+
+def test_a_drain_waits_until_a_slow_protocol_0_player_has_the_last_data(cluster):
+    (a,) = cluster.start(1)
+    ann, bob = pair(a.player("ann", narrow=True), a.player("bob"))
+    move = bytes(60000)
+    a.order("drain")
+    bob.send(T.Data, move), bob.send(T.Data, move), bob.send(T.Leave), bob.expect(T.GameEnded)
+    outlasts(a, 0.2)
+    ann.send(T.KeepAlive)  # A closed socket would answer with a reset, and drop what it has not sent.
+    assert [ann.reply() for _ in range(3)] == [(T.Data, move), (T.Data, move), (T.GameEnded, b"")]
+    assert a.wait() == 0
+
+
+def test_a_drain_moves_a_player_who_was_away_when_it_began(cluster):
+    a, b = cluster.start(2)
+    ann = a.enter(MOVING, "ann")
+    a.drop(ann), a.order("drain")
+    outlasts(a, 0.2)
+    assert ann.resume() is None
+    assert ann.follow().port == b.port
+    assert a.wait() == 0
+
+
+@pytest.mark.parametrize("flag", ["--resume-grace", "--drain-timeout"])
+def test_a_drain_does_not_wait_for_ever_for_a_player_who_is_away(cluster, flag):
+    (a,) = cluster.start(1, flag, "500ms")
+    ann, bob = pair(a.enter(MOVING, "ann"), a.player("bob"))
+    ann.drop(), a.order("drain"), bob.send(T.Leave)
+    assert a.wait() == 0
 
 
 def test_a_search_that_is_on_an_errand_does_not_outlast_a_drain(cluster):

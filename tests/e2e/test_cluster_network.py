@@ -266,14 +266,27 @@ def test_searchers_find_each_other_though_a_node_cannot_be_reached(cluster):
         assert (bob.take_seat(), cat.take_seat()) == ("cat", "bob")
 
 
+@contextlib.contextmanager
+def visit(node, name):
+    """A player of any kind, who logs out afterwards: a drain would wait for one who only hung up."""
+    with contextlib.closing(node.enter(random.choice(KINDS), name)) as player:
+        try:
+            yield player
+        finally:
+            if isinstance(player, Player2):
+                with contextlib.suppress(OSError):
+                    player.send(P.Goodbye, 0, "")
+                    player.until_closed()
+
+
 def play_a_game(nodes, name):
     """Returns its id, or None if a node turned a player away before it began."""
     with contextlib.ExitStack() as stack:
         try:
             home, away = random.sample(nodes, 2)
-            host = stack.enter_context(contextlib.closing(home.enter(random.choice(KINDS), f"{name} a")))
+            host = stack.enter_context(visit(home, f"{name} a"))
             game = host.announce()
-            guest = stack.enter_context(contextlib.closing(away.enter(random.choice(KINDS), f"{name} b")))
+            guest = stack.enter_context(visit(away, f"{name} b"))
             ask_to_join(guest, game)
             take_seat(guest)
         except (AssertionError, ConnectionError):
@@ -306,8 +319,16 @@ def load(nodes, tables=4):
                 each.result()
 
 
+def finish_and_confirm(*players):
+    finish(*players)
+    for player in players:
+        if isinstance(player, Player2):
+            player.ack()
+
+
 def test_a_rolling_drain_under_load_loses_no_game(cluster):
-    nodes = cluster.start(3)
+    grace = "--resume-grace", "1s"  # For a player who meets a Move and does not follow it.
+    nodes = cluster.start(3, *grace)
     with load(nodes) as finished:
         for node, other in zip(nodes, nodes[1:] + nodes):
             hosted, carried = matches(node, other), [match(other, node, guest=kind) for kind in (OLD, FIXED)]
@@ -316,14 +337,11 @@ def test_a_rolling_drain_under_load_loses_no_game(cluster):
             eventually(lambda: other.peers()[node.slot()]["draining"])
             for players in hosted + carried:  # The games that it only carries keep it running too.
                 assert_play(*players)
-                if players is not carried[-1]:
-                    finish(*players)
-            carried[-1][0].send(P.Leave)
-            ending(carried[-1][1])
+                finish_and_confirm(*players)
             assert node.wait() == 0
-            assert_play(*moved), finish(*moved)
+            assert_play(*moved), finish_and_confirm(*moved)
             finished += [host.game for host, _ in (*hosted, *carried, moved)]
-            node.start()
+            node.start(*grace)
             cluster.settle()
             enough = len(finished) + 10
             eventually(lambda: len(finished) >= enough)

@@ -254,7 +254,11 @@ def test_a_player_can_return_to_a_full_and_draining_server(server):
     assert kinds(bob) == [P.OpponentAway, P.OpponentBack]
     ann.plays_with(bob)
     server.drop(ann)
-    bob.send(P.Leave)
+    bob.send(P.Data, b"I resign"), bob.send(P.Leave)
+    bob.expect(P.OpponentAway), bob.ending(), bob.ack()
+    assert ann.resume() is None
+    assert ann.expect(P.Data).content == b"I resign"
+    ann.ending(), ann.ack()
     assert server.wait() == 0
 
 

@@ -137,4 +137,6 @@ def test_draining_ends_searches_and_refuses_new_games(server):
     assert seeker.refusal(P.JoinPrivate, code) == E.Draining
     ann.plays_with(bob)
     ann.send(P.Leave)
+    for player in ann, bob:
+        player.ending(), player.ack()
     assert server.wait() == 0
