@@ -111,6 +111,7 @@ libserver_a_SOURCES += \
 	src/hub/departure.c \
 	src/hub/dispatch.c \
 	src/hub/download_requests.c \
+	src/hub/drain.c \
 	src/hub/entrance.c \
 	src/hub/errand.c \
 	src/hub/house_rules.c \

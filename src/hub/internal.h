@@ -177,9 +177,9 @@ struct lobby *hub_lobby(struct hub *hub);
 void hub_dispatch(struct hub *hub);
 void hub_on_lobby_timer(int fd, short what, void *argument);
 
-/* operator.c */
+/* drain.c */
 
-/* For a drain: moves a player who is not in a match, or else ends any open game or search. */
+/* Moves a player who is not in a match, or else ends any open game or search. */
 void session_see_off(struct session *session);
 void hub_end_if_drained(struct hub *hub);
 void hub_on_drained(int fd, short what, void *argument);

@@ -400,9 +400,8 @@ def test_a_server_that_stops_once_the_opponent_has_left_is_no_failure(server, cl
     ann = client("--name", "ann", "play", "--stay", "--join", bob.announce(), stdin=subprocess.DEVNULL)
     bob.take_seat(), ann.says("Playing bob")
     with Process(ann.process.pid).paused():
-        server.order("drain")
-        bob.send(P.Leave)
-        assert server.wait() == 0
+        bob.send(P.Leave), bob.ending()
+        server.stop()
     assert "bob left" in ann.exits().said() and "stopping" not in ann.said()
 
 
