@@ -180,14 +180,15 @@ def test_a_recorded_match_replays_byte_for_byte(server, client, protocols, side)
     players = server.match2(server.player("old") if protocols == "mixed" else None)
     start(*players)
     dice, sent = random.Random(side), [([], []), ([], [])]
-    for size in [0, 1, 65535, 4071, *dice.choices(range(1200), k=26)]:
+    # The largest message comes last of all, as a datagram over TCP that waits behind it may be dropped.
+    for size in [0, 1, 4071, *dice.choices(range(1200), k=26), 65535]:
         for sender, receiver, (messages, datagrams) in zip(players, reversed(players), sent):
             messages.append(dice.randbytes(size))
             datagrams.append(dice.randbytes(min(size, 4071)))
-            sender.send(P.Data, messages[-1])
-            assert take_message(receiver) == messages[-1]
             send_datagram(sender, datagrams[-1])
             receiver.catch()
+            sender.send(P.Data, messages[-1])
+            assert take_message(receiver) == messages[-1]
     players[1].send(P.Leave)
     finished(server, players[0].game)
     file, (messages, datagrams) = file_of(server, players[0].game), sent[side - 1]
