@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import signal
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,9 @@ def pytest_configure():
     adopt_orphans()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # A script's background job ignores SIGINT. The programs under test would inherit that, but not a handler.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
