@@ -151,7 +151,6 @@ enum refusal connection_redirect(struct connection *connection, const struct pac
                                  uint8_t slot)
 {
     const struct cluster_view *view = connection->hub->uplink.view;
-    const struct origin *origin = connection->source.origin;
     struct pass pass = {.purpose = PASS_TO_RESUME,
                         .peer = connection->source.peer,
                         .token = login->login.secret,
@@ -169,7 +168,7 @@ enum refusal connection_redirect(struct connection *connection, const struct pac
         send_move(connection, node, login->login.secret);
         return NOT_REFUSED;
     }
-    if (origin && rate_wait_ms(origin->guesses, guess_limit(connection->hub), clock_ms()) > 0) {
+    if (guess_wait_ms(connection->hub, connection->source.origin) > 0) {
         hub_count_limit(connection->hub, LIMIT_WRONG_PASSWORDS);
         return REFUSED_TOO_OFTEN;
     }

@@ -263,11 +263,9 @@ enum outcome request_answer_proposal(struct connection *connection, const struct
 /* login.c */
 request_handler login_request;
 
-/* For the wrong passwords, tickets and tokens of one address. */
-static inline struct rate_limit guess_limit(const struct hub *hub)
-{
-    return per_minute(hub->settings.guesses_per_minute);
-}
+/* The limit on wrong passwords, tickets and tokens from one address. A NULL `origin` has none. */
+uint64_t guess_wait_ms(const struct hub *hub, const struct origin *origin);
+void guess_spend(const struct hub *hub, struct origin *origin);
 
 /* Admits the session, or discards it because another node has its name. */
 void login_conclude(struct session *session, bool has_name);

@@ -185,18 +185,30 @@ static uint32_t grant(const struct hub *hub, uint32_t wanted)
     return wanted & (may_move ? ALL_CAPABILITIES : ALL_CAPABILITIES & ~CAN_MOVE);
 }
 
+uint64_t guess_wait_ms(const struct hub *hub, const struct origin *origin)
+{
+    struct rate_limit limit = per_minute(hub->settings.guesses_per_minute);
+
+    return origin ? rate_wait_ms(origin->guesses, limit, clock_ms()) : 0;
+}
+
+void guess_spend(const struct hub *hub, struct origin *origin)
+{
+    if (origin)
+        rate_spend(&origin->guesses, per_minute(hub->settings.guesses_per_minute), clock_ms());
+}
+
 enum outcome login_request(struct connection *connection, const struct packet *packet)
 {
     const struct cluster_view *cluster = connection->hub->uplink.view;
     bool guessing = !connection->session && packet->login.kind != LOGIN_TO_RESUME;
     struct origin *origin = guessing ? connection->source.origin : NULL;
-    struct rate_limit guesses = guess_limit(connection->hub);
 
     if (cluster && cluster->joining)
         return connection_retry_in(connection, JOINING_RETRY_MS);
 
     /* The right password waits too, or its quick answer would give it away. */
-    uint64_t wait_ms = origin ? rate_wait_ms(origin->guesses, guesses, clock_ms()) : 0;
+    uint64_t wait_ms = guess_wait_ms(connection->hub, origin);
     if (wait_ms > 0)
         return connection_slow_down(connection, LIMIT_WRONG_PASSWORDS, wait_ms);
 
@@ -207,8 +219,8 @@ enum outcome login_request(struct connection *connection, const struct packet *p
         .draft = {.protocol = packet->login.version,
                   .capabilities = grant(connection->hub, packet->login.capabilities)}};
     enum refusal refusal = judge(&attempt);
-    if (origin && (refusal == REFUSED_WRONG_PASSWORD || refusal == REFUSED_BAD_TICKET))
-        rate_spend(&origin->guesses, guesses, clock_ms());
+    if (refusal == REFUSED_WRONG_PASSWORD || refusal == REFUSED_BAD_TICKET)
+        guess_spend(connection->hub, origin);
     if (refusal)
         refuse(connection, packet->login.version, refusal, attempt.detail);
     return HANDLED;

@@ -20,8 +20,7 @@ struct splice {
 /* A token that leads nowhere has cost a local port, so it counts as a wrong password does. */
 static void splice_free(struct splice *splice)
 {
-    if (splice->guesser)
-        rate_spend(&splice->guesser->guesses, guess_limit(splice->hub), clock_ms());
+    guess_spend(splice->hub, splice->guesser);
     if (splice->player.stream)
         stream_close(splice->player.stream);
     if (splice->node.stream)
