@@ -12,3 +12,9 @@ static inline json_t *json_text(struct bytes text)
 
     return string ? string : json_string(text_quote(text).text);
 }
+
+/* Empty unless it is a string. */
+static inline struct bytes json_bytes(const json_t *string)
+{
+    return (struct bytes){(const uint8_t *)json_string_value(string), json_string_length(string)};
+}

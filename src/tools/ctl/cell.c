@@ -7,6 +7,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/json.h"
 #include "base/text.h"
 
 static const struct time_key {
@@ -136,8 +137,7 @@ static size_t put_single(FILE *out, const char *key, const json_t *value)
     if (json_is_boolean(value))
         return put_ascii(out, json_is_true(value) ? "yes" : "no");
     if (json_string_length(value) > 0)
-        return cell_text(out, (struct bytes){(const uint8_t *)json_string_value(value),
-                                             json_string_length(value)});
+        return cell_text(out, json_bytes(value));
     if (json_is_real(value) || json_array_size(value) > 0 || json_object_size(value) > 0)
         return put_json(out, value);
     return put_ascii(out, "-");

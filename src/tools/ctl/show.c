@@ -1,5 +1,6 @@
 #include "tools/ctl/show.h"
 
+#include "base/json.h"
 #include "tools/ctl/cell.h"
 #include "tools/ctl/digest.h"
 #include "tools/ctl/layout.h"
@@ -20,17 +21,12 @@ static void put_lines(FILE *out, struct bytes text)
     }
 }
 
-static struct bytes text_of(const json_t *string)
-{
-    return (struct bytes){(const uint8_t *)json_string_value(string), json_string_length(string)};
-}
-
 /* What a script printed, and then what it returned. */
 static void show_script_reply(FILE *out, const json_t *output, json_t *result)
 {
-    put_lines(out, text_of(output));
+    put_lines(out, json_bytes(output));
     if (json_is_string(result))
-        put_lines(out, text_of(result));
+        put_lines(out, json_bytes(result));
     else if (!json_is_null(result))
         layout_print_value(out, result);
     else if (json_string_length(output) == 0)
@@ -41,7 +37,7 @@ static void show_complaint(FILE *err, const json_t *complaint)
 {
     fputs("imperium-ctl: ", err);
     if (json_is_string(complaint) && strstr(json_string_value(complaint), "\nstack traceback:")) {
-        put_lines(err, text_of(complaint));
+        put_lines(err, json_bytes(complaint));
     } else {
         cell_value(err, "error", complaint);
         fputc('\n', err);
