@@ -20,7 +20,7 @@ struct lag {
 
 static void await_sample(struct lag *lag)
 {
-    /* Without this, the delay would count from the start of this turn of the loop. */
+    /* A timer counts from the loop's cached time, which is as old as the current turn. */
     event_base_update_cache_time(event_get_base(lag->timer));
     lag->due_us = clock_us() + (uint64_t)SAMPLE_MS * 1000;
     timer_after(lag->timer, SAMPLE_MS);

@@ -49,7 +49,7 @@ struct stream {
     bool blocked; /* the socket is full */
     bool paused;
     bool patient;     /* a peer that does not read has not stalled */
-    bool has_yielded; /* in this turn */
+    bool has_yielded; /* its next message waits for the other streams */
     bool backlog;     /* the input may hold whole messages */
     bool in_line_now; /* in net->line */
 };
@@ -130,9 +130,9 @@ static size_t deliver(struct stream *stream, struct bytes input)
     size_t taken = 0;
 
     stream->has_yielded = false;
-    for (int turn = 0; taken < input.size && stream->phase == PHASE_OPEN && !stream->paused;
-         turn++) {
-        if (turn == MESSAGES_PER_TURN || stream->has_yielded) {
+    for (int count = 0; taken < input.size && stream->phase == PHASE_OPEN && !stream->paused;
+         count++) {
+        if (count == MESSAGES_PER_TURN || stream->has_yielded) {
             stream->backlog = true;
             join_line(stream);
             break;
