@@ -55,7 +55,7 @@ static enum refusal open_moved(struct connection *connection, const struct pass 
                             .rated = pass->rated,
                             .rating = pass->rating,
                             .stays = pass->wish.kind == OFFER_SEARCH,
-                            .pass_expiry = pass->expires_ms,
+                            .pass_id = pass->id,
                             .journal = {.sent = pass->sent,
                                         .confirmed = pass->sent,
                                         .received = pass->received,
@@ -70,6 +70,12 @@ static enum refusal open_moved(struct connection *connection, const struct pass 
     return session_open(connection, &draft, &login);
 }
 
+static bool has_got_past(const struct session *session, const struct pass *pass)
+{
+    return (int32_t)(session->journal.confirmed - pass->sent) > 0 ||
+           (int32_t)(session->journal.received - pass->received) > 0;
+}
+
 static enum refusal move_in(struct connection *connection, const struct pass *pass,
                             uint32_t received)
 {
@@ -81,13 +87,13 @@ static enum refusal move_in(struct connection *connection, const struct pass *pa
         return REFUSED_NO_SESSION;
 
     /*
-     * With the same pass again, the player has missed our Welcome. With a new one, it has been
-     * elsewhere since, and the counts of its session here are out of date.
+     * With the same pass again, the player has missed our Welcome. An older one was delayed on its
+     * way. With a newer one, the player has been elsewhere since, and its counts here are stale.
      */
     bool is_own = here && CRYPTO_memcmp(here->secret, old.secret, sizeof old.secret) == 0;
-    if (is_own && here->pass_expiry == pass->expires_ms && here->admitted)
+    if (is_own && here->pass_id == pass->id && here->admitted)
         return session_take_back(here, connection, received);
-    if (received != pass->sent)
+    if (received != pass->sent || (is_own && has_got_past(here, pass)))
         return REFUSED_NO_SESSION;
     if (hub->parts.policy->draining)
         return REFUSED_DRAINING;

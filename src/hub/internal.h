@@ -116,7 +116,7 @@ struct session {
     bool on_errand;
     bool sent_on;          /* by a Move, and neither back nor heard of since */
     bool stays;            /* its last move led to no match, so errands come next */
-    uint64_t pass_expiry;  /* tells the pass that it moved here with from any other */
+    uint64_t pass_id;      /* of the pass that it moved here with */
     struct bridge *bridge; /* NULL for a real player */
 
     /* For protocol 2 */

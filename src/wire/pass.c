@@ -57,6 +57,7 @@ bool pass_decode(struct bytes signed_pass, const uint8_t key[static KEY_SIZE], s
         CRYPTO_memcmp(signature, signed_pass.data + reader.rest.size, SIGNATURE_SIZE) != 0)
         return false;
     memset(pass, 0, sizeof *pass);
+    memcpy(&pass->id, signature, sizeof pass->id);
     fields_read(&reader, layout, pass);
     return !reader.overrun;
 }

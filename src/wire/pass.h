@@ -19,6 +19,7 @@ enum {
 };
 
 struct pass {
+    uint64_t id; /* set by pass_decode(), from the signature: only the same pass has the same */
     uint8_t purpose;
     uint64_t expires_ms; /* by the clock of the node that it is for */
     struct address peer;

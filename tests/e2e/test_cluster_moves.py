@@ -147,7 +147,7 @@ def test_a_move_can_come_while_the_player_is_being_written_to(cluster):
 
 
 def miss_the_welcome(cluster, player, old, new):
-    """Follows a Move, but is back at the old node before that hears of it. Returns when both know."""
+    """Follows a Move, but is back at the old node before that hears of it. Returns the Move when both know."""
     move, deaf = player.expect(P.Move), new.connect2()
     with cluster.redis.process.paused():
         deaf.send(P.Login, 2, "", move.token, RESUME | MOVE, BY_TOKEN, player.received, 0, 0)
@@ -155,6 +155,7 @@ def miss_the_welcome(cluster, player, old, new):
         assert player.knock(HOST, old.port, player.welcome.token).kind == P.Welcome
     deaf.expect(P.Welcome)
     deaf.close()
+    return move
 
 
 def test_a_player_who_turns_back_keeps_the_name(cluster):
@@ -169,14 +170,37 @@ def test_a_player_who_turns_back_keeps_the_name(cluster):
     assert c.connect().login("bob") == T.NameTaken
 
 
-def test_a_second_move_does_not_resume_what_the_first_left_behind(cluster):
+def send_twice(cluster, guest, old, host, new):
+    """The guest misses the new node's Welcome, plays from the old node, and joins again. Returns both Moves."""
+    ask_to_join(guest, sees(guest, host.announce()))
+    first = miss_the_welcome(cluster, guest, old, new)
+    guest.take_seat(), host.take_seat(), finish(guest, host)
+    ask_to_join(guest, sees(guest, host.announce()))
+    return first, guest.expect(P.Move)
+
+
+@pytest.mark.parametrize("in_one_tick", [False, True])
+def test_a_second_move_does_not_resume_what_the_first_left_behind(cluster, in_one_tick):
     a, b = cluster.start(2)
     ann, bob = b.player2("ann"), a.enter(MOVING, "bob")
-    ask_to_join(bob, sees(bob, ann.announce()))
-    miss_the_welcome(cluster, bob, a, b)
-    bob.take_seat(), ann.take_seat(), finish(bob, ann)
-    assert_play(*pair(ann, bob))
-    assert bob.port == b.port
+    first, second = send_twice(cluster, bob, a, ann, b)
+    if in_one_tick:  # Of the clock. The passes then have the same expiry, which follows their first byte.
+        second.token = b.sign(first.token[:9] + second.token[9:-32])
+    bob.follow(second)
+    assert (bob.take_seat(), ann.take_seat(), bob.port) == ("ann", "bob", b.port)
+    assert_play(*bind(ann, bob))
+
+
+def test_a_login_that_was_delayed_past_a_second_move_does_not_end_the_session(cluster):
+    a, b = cluster.start(2)
+    ann, bob = b.player2("ann"), a.enter(MOVING, "bob")
+    first, second = send_twice(cluster, bob, a, ann, b)
+    bob.follow(second)
+    bob.take_seat(), ann.take_seat()
+    for received in range(bob.received + 1):
+        late = b.connect2().ask(P.Login, 2, "", first.token, RESUME | MOVE, BY_TOKEN, received, 0, 0)
+        assert (late.kind, getattr(late, "code", None)) == (P.Error, E.NoSession)
+    assert_play(*bind(ann, bob))
 
 
 def test_a_move_can_be_followed_twice(cluster):

@@ -1,13 +1,14 @@
 """Nodes around a real Redis: on loopback, or each on a host of support/network.py."""
 
 import contextlib
+import hmac
 import tempfile
 from pathlib import Path
 
 from .ports import PortBlock
-from .protocol0 import HOST, T, u32
+from .protocol0 import HOST, T, text, u32
 from .protocol2 import MOVE, RESUME, SEAL, P, Player2, Why
-from .redis import Redis
+from .redis import Redis, next_that_starts
 from .server import PROGRAM, Server
 from .waiting import eventually
 
@@ -60,6 +61,13 @@ class Node(Server):
     def slot(self):
         (slot,) = eventually(lambda: [slot for slot, each in self.peers().items() if each["self"]])
         return slot
+
+    def sign(self, content):
+        """A pass to this node, signed with the key in its next heartbeat."""
+        with self.cluster.redis.bulletins() as bulletins:
+            heartbeat = next_that_starts(bytes([0, self.slot()]), bulletins)
+        key = heartbeat.partition(text(self.address))[2][47:79]  # After addresses, ports and counts.
+        return content + hmac.digest(key, content, "sha256")
 
 
 class Cluster(contextlib.ExitStack):

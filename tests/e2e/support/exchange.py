@@ -7,11 +7,10 @@ import shlex
 import socket
 
 from .protocol0 import HOST, Player, frame, text, u16
-from .redis import command, read_reply
-from .waiting import PATIENCE, eventually
+from .redis import CHANNEL, next_that_starts
+from .waiting import PATIENCE
 
 TOKEN = re.compile(r'"[^"]*"|[()]|[^\s()]+')
-CHANNEL = "imperium:1"
 ACK = u16(130)
 KNOWN_PACKETS = {*range(29), *range(32, 49), *range(128, 139)}  # A client of protocol 2 ignores any later ones.
 
@@ -85,10 +84,7 @@ class Exchange(contextlib.ExitStack):
         self.listener.settimeout(PATIENCE)
         self.fields = Fields(port=u16(server.port), listener=u16(self.listener.getsockname()[1]))
         if redis:
-            subscriber = self.enter_context(socket.create_connection((HOST, redis.port), PATIENCE))
-            subscriber.sendall(command(["SUBSCRIBE", CHANNEL]))
-            self.bulletins = self.enter_context(subscriber.makefile("rb"))
-            read_reply(self.bulletins)
+            self.bulletins = self.enter_context(redis.bulletins())
 
     def play(self, file):
         for line in re.split(r"\n(?! )", file.read_text()):
@@ -144,17 +140,12 @@ class Exchange(contextlib.ExitStack):
             if kind == wanted or not (ignored and who in self.tolerant):
                 return kind + payload
 
-    def _bulletin(self, start):
-        """The next bulletin, if it starts like that."""
-        bulletin = read_reply(self.bulletins, bytes)[2]
-        return bulletin.startswith(start) and bulletin
-
     def _redis(self, verb, rest, tokens):
         if verb == ">":
             self.redis.ask("PUBLISH", CHANNEL, self.fields.write(tokens))
         elif verb == "<":
             type_and_slot = self.fields.write(tokens[:2])
-            self.fields.match(tokens, eventually(lambda: self._bulletin(type_and_slot), 0))
+            self.fields.match(tokens, next_that_starts(type_and_slot, self.bulletins))
         else:
             words, _, expected = rest.partition(" = ")
             assert re.fullmatch(expected or ".*", str(self.redis.ask(verb, *shlex.split(words))))

@@ -11,6 +11,7 @@ from .protocol0 import HOST
 from .waiting import PATIENCE, eventually
 
 MASTER = "imperium"
+CHANNEL = "imperium:1"
 
 
 def read_reply(replies, convert=lambda raw: raw.decode(errors="replace")):
@@ -31,6 +32,10 @@ def read_reply(replies, convert=lambda raw: raw.decode(errors="replace")):
 def command(words):
     raw = [word if isinstance(word, bytes) else str(word).encode() for word in words]
     return b"*%d\r\n" % len(raw) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in raw)
+
+
+def next_that_starts(start, bulletins):
+    return eventually(lambda: (bulletin := next(bulletins)).startswith(start) and bulletin, 0)
 
 
 class Redis:
@@ -68,13 +73,25 @@ class Redis:
 
     close = kill
 
-    def ask(self, *words):
+    @contextlib.contextmanager
+    def _asked(self, *words):
+        """Gives the reply, and the file that any later ones come from."""
         commands = [("AUTH", self.password), words] if self.password else [words]
         with self._at_home():
             connection = socket.create_connection((self.address, self.port), PATIENCE)
         with connection, connection.makefile("rb") as replies:
             connection.sendall(b"".join(map(command, commands)))
-            return [read_reply(replies) for _ in commands][-1]
+            yield [read_reply(replies) for _ in commands][-1], replies
+
+    def ask(self, *words):
+        with self._asked(*words) as (reply, _):
+            return reply
+
+    @contextlib.contextmanager
+    def bulletins(self):
+        """An iterator over what the nodes publish from now on."""
+        with self._asked("SUBSCRIBE", CHANNEL) as (_, replies):
+            yield iter(lambda: read_reply(replies, bytes)[2], None)
 
     def info(self, section):
         return dict(line.split(":", 1) for line in self.ask("INFO", section).splitlines() if ":" in line)
