@@ -23,6 +23,7 @@ class Client:
 
     def __init__(self, *words, environment=None, **options):
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        self._typists = []
         inherited = {name: value for name, value in os.environ.items() if name != "IMPERIUM_TICKET"}
         self.process = subprocess.Popen(
             [BUILD / "imperium-client", *map(str, words)],
@@ -33,6 +34,8 @@ class Client:
     def close(self):
         self.process.kill()
         self.process.wait()
+        for typist in self._typists:  # Or it could write to whatever gets the pipe's descriptor next.
+            typist.join(PATIENCE)
         said = self.said()
         print(self.process.args[1:], said[-3000:], sep="\n")
         for file in filter(None, (self._out, self._err, self.process.stdin, self.process.stdout)):
@@ -71,6 +74,7 @@ class Client:
 
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
+        self._typists.append(thread)
         return thread
 
     def end_input(self):
