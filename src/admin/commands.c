@@ -62,7 +62,7 @@ static void kick(struct manager *manager, struct bytes name)
     json_t *quoted = json_loadb((const char *)name.data, name.size, JSON_DECODE_ANY, NULL);
 
     if (json_is_string(quoted))
-        name = bytes_of(json_string_value(quoted));
+        name = json_bytes(quoted);
     if (name.size == 0)
         manager_refuse(manager, FAILURE_USAGE, "kick needs a name");
     else if (hub_kick(manager->admin->parts.hub, name))

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/json.h"
+
 #define AUDIENCE "imperium"
 
 enum {
@@ -117,7 +119,7 @@ static const char *read_claims(const json_t *claims, struct ticket *ticket)
     double value = json_number_value(rating);
 
     if (!json_is_string(name) ||
-        !bytes_to_string(bytes_of(json_string_value(name)), ticket->name, sizeof ticket->name))
+        !bytes_to_string(json_bytes(name), ticket->name, sizeof ticket->name))
         return "the ticket has no name, or one that is too long";
     ticket->rated = rating && !json_is_null(rating);
     if (ticket->rated && (!json_is_number(rating) || value < 0 || value > UINT32_MAX))
